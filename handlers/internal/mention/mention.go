@@ -1,0 +1,128 @@
+package mention
+
+import (
+	"encoding/json"
+	"strings"
+	"unicode/utf8"
+)
+
+const (
+	// maxPath is Azure's limit on a blob's name, in characters.
+	maxPath = 1024
+
+	// maxNesting bounds how many wrappers (JSON text, a proxy's query) are
+	// opened, and with it how many times a byte is read.
+	maxNesting = 4
+)
+
+// Find calls found once for each of the tenant's blob paths that text may use.
+// It takes time linear in the text.
+func Find(tenant, text string, found func(path string)) {
+	if tenant == "" {
+		return
+	}
+	f := finder{tenant: tenant, found: found}
+	f.search(text, 0)
+}
+
+type finder struct {
+	tenant string
+	found  func(path string)
+	seen   map[string]bool
+}
+
+// search reads one string, which lies inside depth wrappers.
+func (f *finder) search(text string, depth int) {
+	if depth > maxNesting || !possible(f.tenant, text) {
+		return
+	}
+	if name, ok := strings.CutPrefix(text, f.tenant+"/"); ok && !f.isList(name) {
+		f.report(name)
+	}
+	if depth < maxNesting && isJSON(text) {
+		f.searchJSON(text, depth+1)
+		return
+	}
+
+	plain, _ := markup{text: text}.withoutBackslashes().withoutEntities()
+	f.scan(plain, depth)
+	// What is left may be part of a name, or markup that was escaped twice.
+	if plainer, changed := plain.withoutEntities(); changed {
+		f.scan(plainer, depth)
+	}
+}
+
+// isList reports whether name runs on past a file into another of our paths.
+func (f *finder) isList(name string) bool {
+	files := fileEnds(name)
+	return len(files) > 0 && startsWithSeparator(name[files[0]:]) &&
+		strings.Contains(name[files[0]:], f.tenant+"/")
+}
+
+func isJSON(text string) bool {
+	text = strings.TrimSpace(text)
+	return text != "" && strings.IndexByte(`{["`, text[0]) >= 0 && json.Valid([]byte(text))
+}
+
+func (f *finder) searchJSON(text string, depth int) {
+	dec := json.NewDecoder(strings.NewReader(text))
+	dec.UseNumber() // or 1e999 would end the search
+	for token, err := dec.Token(); err == nil; token, err = dec.Token() {
+		if s, ok := token.(string); ok {
+			f.search(s, depth)
+		}
+	}
+}
+
+// scan reports every reading of every mention in m.
+func (f *finder) scan(m markup, depth int) {
+	unwrapped := 0 // the text before this has been searched in decoded form
+	for _, l := range links(f.tenant, m.text) {
+		wrapped := (l.inQuery || l.encodedSlash) && l.tenant >= unwrapped
+		direct := !l.encodedSlash && startsName(m.text[:l.tenant])
+		if !wrapped && !direct {
+			continue
+		}
+		name, enclosure := m.enclosed(l)
+		from, at := max(l.value, unwrapped), placeAfter(m.text[l.start:l.tenant])
+		for _, n := range ends(name, enclosure, l.inQuery) {
+			if direct {
+				f.reportAt(at, name[:n])
+			}
+			if wrapped {
+				unwrapped = l.name + n
+				f.search(unwrap(m.text[from:unwrapped], l.inQuery), depth+1)
+			}
+		}
+	}
+}
+
+// reportAt reports what name, as written in the given place, may stand for.
+func (f *finder) reportAt(at place, name string) {
+	decoded := percentDecode(name)
+	if !at.admits(decoded) {
+		return
+	}
+	f.report(decoded)
+	if decoded != name && (at == bare || mayBeLiteral(name)) {
+		f.report(name)
+	}
+}
+
+// report passes on the path of name, if that is new and a blob could have it.
+func (f *finder) report(name string) {
+	if name == "" || strings.HasSuffix(name, "/") || strings.ContainsFunc(name, isControl) {
+		return
+	}
+	path := f.tenant + "/" + name
+	if f.seen[path] || !utf8.ValidString(path) || utf8.RuneCountInString(path) > maxPath {
+		return
+	}
+	if f.seen == nil {
+		f.seen = make(map[string]bool)
+	}
+	f.seen[path] = true
+	f.found(path)
+}
+
+func isControl(r rune) bool { return r < ' ' }

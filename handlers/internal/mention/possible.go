@@ -1,0 +1,73 @@
+package mention
+
+import (
+	"strings"
+	"unsafe"
+)
+
+// Possible reports whether Find might find something in a string of the JSON
+// text raw. It never says no wrongly, and costs a few byte searches.
+//
+// It rests on one observation: encoders leave ASCII letters, digits and _ - .
+// alone. So either the longest such run in the tenant's name is there as it
+// stands, or the text holds an escape that ordinary text never does.
+func Possible(tenant string, raw []byte) bool {
+	// Every saved item passes through here, so it is viewed and not copied.
+	// Nothing keeps the string.
+	return possible(tenant, unsafe.String(unsafe.SliceData(raw), len(raw)))
+}
+
+func possible(tenant, text string) bool {
+	anchor := longestPlainRun(tenant)
+	if anchor == "" {
+		return strings.Contains(text, tenant) || strings.ContainsAny(text, `\%&+`)
+	}
+	return strings.Contains(text, anchor) ||
+		anyAfter(text, '%', hidesPlain) ||
+		anyAfter(text, '\\', backslashHidesPlain)
+}
+
+func longestPlainRun(s string) string {
+	longest, start := "", 0
+	for i := range len(s) {
+		if !isPlain(s[i]) {
+			start = i + 1
+		} else if i+1-start > len(longest) {
+			longest = s[start : i+1]
+		}
+	}
+	return longest
+}
+
+// anyAfter reports whether match holds for what follows some c in text.
+func anyAfter(text string, c byte, match func(rest string) bool) bool {
+	for {
+		i := strings.IndexByte(text, c)
+		if i < 0 {
+			return false
+		}
+		if text = text[i+1:]; match(text) {
+			return true
+		}
+	}
+}
+
+func backslashHidesPlain(rest string) bool {
+	if digits, ok := strings.CutPrefix(rest, "u00"); ok {
+		return hidesPlain(digits)
+	}
+	return rest != "" && strings.IndexByte("_-.", rest[0]) >= 0 // Markdown's north\_gallery
+}
+
+// hidesPlain reports whether two hex digits spell a plain character, or one
+// that could start a further escape of it.
+func hidesPlain(digits string) bool {
+	c, ok := unhex(digits)
+	return ok && (isPlain(c) || c == '%' || c == '\\')
+}
+
+func isPlain(c byte) bool { return isAlnum(c) || c == '_' || c == '-' || c == '.' }
+
+func isAlnum(c byte) bool {
+	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
+}
