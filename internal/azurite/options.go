@@ -9,6 +9,10 @@ import (
 	"strings"
 )
 
+// keepAliveSeconds outlasts a client's idle connections. At Azurite's own five
+// seconds, a call now and then meets a connection that is just being closed.
+const keepAliveSeconds = 300
+
 // Options configure [Start]. The zero value suits a test: free ports, and
 // nothing written to disk.
 type Options struct {
@@ -34,7 +38,8 @@ func (o Options) args() []string {
 		if o.Port != 0 {
 			port = o.Port + i
 		}
-		args = append(args, "--"+service+"Host", host, "--"+service+"Port", strconv.Itoa(port))
+		args = append(args, "--"+service+"Host", host, "--"+service+"Port", strconv.Itoa(port),
+			"--"+service+"KeepAliveTimeout", strconv.Itoa(keepAliveSeconds))
 	}
 	if o.Dir == "" {
 		return append(args, "--inMemoryPersistence")

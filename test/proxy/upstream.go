@@ -28,10 +28,8 @@ func newUpstream(account azurite.Endpoints) (*upstream, error) {
 	}
 	return &upstream{hosts: hosts, transport: &http.Transport{
 		MaxIdleConnsPerHost: 1024,
-		// Azurite hangs up after five idle seconds. Doing so first keeps a
-		// call from failing on a connection that is just being closed.
-		IdleConnTimeout:    2 * time.Second,
-		DisableCompression: true,
+		IdleConnTimeout:     time.Minute, // less than Azurite waits before it hangs up
+		DisableCompression:  true,
 	}}, nil
 }
 
