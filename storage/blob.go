@@ -1,0 +1,208 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
+)
+
+// Blob describes a blob.
+type Blob struct {
+	Name        string
+	ETag        string // without quotes, so that listings and headers agree
+	ContentType string
+	Size        int64
+	Modified    time.Time // in whole seconds
+
+	// Metadata has lower-case names.
+	Metadata map[string]string
+}
+
+// If makes a call on a blob conditional. A failed condition is [ErrConflict],
+// or for NoneMatch on a read [ErrNotModified].
+type If struct {
+	Match     string
+	NoneMatch string
+}
+
+// IfAbsent lets a write create a blob, but not replace one.
+func IfAbsent() If { return If{NoneMatch: "*"} }
+
+func (c If) conditions() *blob.AccessConditions {
+	return &blob.AccessConditions{ModifiedAccessConditions: &blob.ModifiedAccessConditions{
+		IfMatch: quotedETag(c.Match), IfNoneMatch: quotedETag(c.NoneMatch),
+	}}
+}
+
+func quotedETag(etag string) *azcore.ETag {
+	switch etag {
+	case "":
+		return nil
+	case "*":
+		return new(azcore.ETagAny)
+	default:
+		return new(azcore.ETag(`"` + etag + `"`))
+	}
+}
+
+func bareETag(etag *azcore.ETag) string { return strings.Trim(string(deref(etag)), `"`) }
+
+// Stat describes a blob, or fails with [ErrNotFound].
+func (c *Container) Stat(ctx context.Context, name string) (*Blob, error) {
+	resp, err := c.properties(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return &Blob{
+		Name: name, ETag: bareETag(resp.ETag), ContentType: deref(resp.ContentType),
+		Size: deref(resp.ContentLength), Modified: deref(resp.LastModified), Metadata: fromMetadata(resp.Metadata),
+	}, nil
+}
+
+// Find is [Container.Stat] with nil for a blob that does not exist.
+func (c *Container) Find(ctx context.Context, name string) (*Blob, error) {
+	b, err := c.Stat(ctx, name)
+	if errors.Is(err, ErrNotFound) {
+		return nil, nil
+	}
+	return b, err
+}
+
+func (c *Container) properties(ctx context.Context, name string) (blob.GetPropertiesResponse, error) {
+	return fetch(ctx, c.resource, operation{name: "blob.stat"}, func(ctx context.Context) (blob.GetPropertiesResponse, error) {
+		return c.client.NewBlobClient(name).GetProperties(ctx, nil)
+	})
+}
+
+// ReadRange returns up to count bytes of a blob from offset, and describes the whole.
+func (c *Container) ReadRange(ctx context.Context, name string, offset, count int64, cond If) (b *Blob, data []byte, err error) {
+	opts := &blob.DownloadStreamOptions{Range: blob.HTTPRange{Offset: offset, Count: count}, AccessConditions: cond.conditions()}
+	err = c.call(ctx, operation{name: "blob.read", timeout: transferTimeout(count)}, func(ctx context.Context) error {
+		resp, err := c.client.NewBlobClient(name).DownloadStream(ctx, opts)
+		if err != nil {
+			return err
+		}
+		if resp.Body != nil {
+			defer func() { _ = resp.Body.Close() }()
+		}
+		if resp.ContentRange == nil && deref(resp.ContentLength) == 0 && cond.NoneMatch != "" &&
+			(resp.ETag == nil || bareETag(resp.ETag) == cond.NoneMatch) {
+			return &Error{Status: http.StatusNotModified} // which azblob returns as a success
+		}
+		b = &Blob{
+			Name: name, ETag: bareETag(resp.ETag), ContentType: deref(resp.ContentType),
+			Size: deref(resp.ContentLength), Modified: deref(resp.LastModified), Metadata: fromMetadata(resp.Metadata),
+		}
+		data = make([]byte, min(max(b.Size, 0), count))
+		if _, total, ok := strings.Cut(deref(resp.ContentRange), "/"); ok {
+			if b.Size, err = strconv.ParseInt(total, 10, 64); err != nil {
+				return err
+			}
+		}
+		_, err = io.ReadFull(resp.Body, data)
+		return err
+	})
+	if e, ok := errors.AsType[*Error](err); ok && e.Status == http.StatusRequestedRangeNotSatisfiable {
+		// The blob is empty or ends before offset, unless it has just been replaced.
+		if b, err = c.Stat(ctx, name); err == nil && b.Size > offset {
+			return c.ReadRange(ctx, name, offset, count, cond)
+		}
+		return b, nil, err
+	}
+	return b, data, err
+}
+
+// ErrTooLarge is returned by [Container.Read] for a blob over the limit.
+var ErrTooLarge = errors.New("too large")
+
+// Read returns a whole blob of at most limit bytes.
+func (c *Container) Read(ctx context.Context, name string, limit int64) (*Blob, []byte, error) {
+	b, data, err := c.ReadRange(ctx, name, 0, limit, If{})
+	if err == nil && b.Size > limit {
+		return b, nil, fmt.Errorf("%s/%s is %w: %d bytes, and the limit is %d", c.Name, name, ErrTooLarge, b.Size, limit)
+	}
+	return b, data, err
+}
+
+// Delete removes a blob and its snapshots, or fails with [ErrNotFound].
+func (c *Container) Delete(ctx context.Context, name string, cond If) error {
+	opts := &blob.DeleteOptions{DeleteSnapshots: new(blob.DeleteSnapshotsOptionTypeInclude), AccessConditions: cond.conditions()}
+	return c.call(ctx, operation{name: "blob.delete"}, func(ctx context.Context) error {
+		_, err := c.client.NewBlobClient(name).Delete(ctx, opts)
+		return err
+	})
+}
+
+// SetMetadata replaces a blob's metadata, which gives it a new ETag and time.
+func (c *Container) SetMetadata(ctx context.Context, name string, metadata map[string]string, cond If) error {
+	return c.call(ctx, operation{name: "blob.metadata"}, func(ctx context.Context) error {
+		_, err := c.client.NewBlobClient(name).SetMetadata(ctx, toMetadata(metadata), &blob.SetMetadataOptions{AccessConditions: cond.conditions()})
+		return err
+	})
+}
+
+// Copy has the service copy a blob of the same account, with its headers and
+// metadata, to name in c, and waits until that is done. source.ETag, if set,
+// must still match.
+func (c *Container) Copy(ctx context.Context, name string, from *Container, source *Blob, cond If) error {
+	opts := &blob.StartCopyFromURLOptions{
+		AccessConditions:               cond.conditions(),
+		SourceModifiedAccessConditions: &blob.SourceModifiedAccessConditions{SourceIfMatch: quotedETag(source.ETag)},
+	}
+	status, err := fetch(ctx, c.resource, operation{name: "blob.copy"}, func(ctx context.Context) (blob.CopyStatusType, error) {
+		resp, err := c.client.NewBlobClient(name).StartCopyFromURL(ctx, from.client.NewBlobClient(source.Name).URL(), opts)
+		return deref(resp.CopyStatus), err
+	})
+	if err != nil || status == blob.CopyStatusTypeSuccess {
+		return err
+	}
+	return c.AwaitCopy(ctx, name)
+}
+
+// AwaitCopy waits until a blob is whole: a copy shows under its name before
+// its bytes have arrived. It fails with [ErrConflict] if the copy was given up.
+func (c *Container) AwaitCopy(ctx context.Context, name string) error {
+	for {
+		resp, err := c.properties(ctx, name)
+		switch status := deref(resp.CopyStatus); {
+		case err != nil || status == "" || status == blob.CopyStatusTypeSuccess:
+			return err
+		case status != blob.CopyStatusTypePending:
+			return fmt.Errorf("copy to %s/%s: %s: %w", c.Name, name, status, ErrConflict)
+		}
+		const poll = 250 * time.Millisecond
+		reportDelay(ctx, poll, false)
+		if err := Sleep(ctx, poll); err != nil {
+			return err
+		}
+	}
+}
+
+// transferTimeout allows for a link as slow as 100 kB a second.
+func transferTimeout(bytes int64) time.Duration {
+	return tryTimeout + time.Duration(bytes/100_000)*time.Second
+}
+
+func fromMetadata(metadata map[string]*string) map[string]string {
+	plain := make(map[string]string, len(metadata))
+	for name, value := range metadata {
+		plain[strings.ToLower(name)] = deref(value)
+	}
+	return plain
+}
+
+func toMetadata(plain map[string]string) map[string]*string {
+	metadata := make(map[string]*string, len(plain))
+	for name, value := range plain {
+		metadata[name] = &value
+	}
+	return metadata
+}

@@ -1,0 +1,53 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/stokerhq/stoker/internal/azurite"
+)
+
+// parseConnectionString serves all three services, because the SDKs disagree:
+// none knows UseDevelopmentStorage, and aztables ignores TableEndpoint beside a SAS.
+func parseConnectionString(text string) (connection, error) {
+	settings := map[string]string{}
+	// Env files keep the quotes that a shell would have removed.
+	for i, part := range strings.Split(strings.Trim(strings.TrimSpace(text), `"'`), ";") {
+		if strings.TrimSpace(part) == "" {
+			continue
+		}
+		name, value, ok := strings.Cut(part, "=")
+		if !ok {
+			return connection{}, fmt.Errorf("part %d is not Name=value", i+1)
+		}
+		settings[strings.ToLower(strings.TrimSpace(name))] = strings.TrimSpace(value)
+	}
+	if strings.EqualFold(settings["usedevelopmentstorage"], "true") {
+		if settings["developmentstorageproxyuri"] != "" {
+			return connection{}, errors.New("DevelopmentStorageProxyUri is not supported; spell out the three endpoints")
+		}
+		const port = azurite.DefaultPort
+		return parseConnectionString(azurite.Loopback(azurite.AccountName, port, port+1, port+2).ConnectionString())
+	}
+
+	c := connection{
+		name:      settings["accountname"],
+		key:       settings["accountkey"],
+		scheme:    strings.ToLower(settings["defaultendpointsprotocol"]),
+		suffix:    settings["endpointsuffix"],
+		endpoints: map[Kind]string{},
+	}
+	if c.key == "" {
+		c.sas = settings["sharedaccesssignature"]
+	}
+	if c.key == "" && c.sas == "" {
+		return connection{}, errors.New("it holds neither AccountKey nor SharedAccessSignature (a shell cuts it at the first ; unless it is quoted)")
+	}
+	for _, kind := range []Kind{TableKind, QueueKind, BlobKind} {
+		if endpoint := settings[string(kind)+"endpoint"]; endpoint != "" {
+			c.endpoints[kind] = endpoint
+		}
+	}
+	return c, nil
+}

@@ -1,0 +1,135 @@
+package storage
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+)
+
+// What a failed call can mean. Test for them with [errors.Is].
+var (
+	// ErrNotFound means that the row, blob or message does not exist.
+	ErrNotFound = errors.New("not found")
+
+	// ErrConflict means that a condition failed: the thing exists already, or
+	// its ETag has changed. The change may be the caller's own write, made by
+	// a try whose reply was lost.
+	ErrConflict = errors.New("changed meanwhile")
+
+	// ErrNotModified means that a blob still has the ETag given as IfNoneMatch.
+	ErrNotModified = errors.New("not modified")
+
+	// ErrMissing means that the table, queue or container itself does not exist.
+	ErrMissing = errors.New("missing from the account")
+
+	// ErrUnavailable means that the request was not at fault: the service is
+	// throttling, down, denying access, or lacks a table, queue or container.
+	// The same request is worth making later.
+	ErrUnavailable = errors.New("storage is unavailable")
+)
+
+// Error is a failed call.
+type Error struct {
+	Op       string // such as "table.transaction"
+	Resource string // the table, queue or container
+	Status   int    // zero if there was no usable reply
+	Code     string // the service's own, such as "ServerBusy"
+	Message  string
+
+	index      int // of the operation that failed a transaction, or -1
+	retryAfter time.Duration
+}
+
+func (e *Error) Error() string {
+	text := e.Op + " " + e.Resource + ":"
+	if e.Status != 0 {
+		text += fmt.Sprintf(" %d %s", e.Status, cmp.Or(e.Code, http.StatusText(e.Status)))
+	}
+	if e.Message != "" {
+		text += " " + e.Message
+	}
+	switch {
+	case e.denied():
+		text += " (check the credential's roles or expiry, the account's firewall and this machine's clock; `stoker doctor` tests each)"
+	case e.missing():
+		text += " (`stoker setup` creates it)"
+	}
+	return text
+}
+
+// Is matches the package's sentinel errors.
+func (e *Error) Is(target error) bool {
+	unavailable := e.transient() || e.denied() || e.missing()
+	switch target {
+	case ErrUnavailable:
+		return unavailable
+	case ErrMissing:
+		return e.missing()
+	case ErrNotFound:
+		return !unavailable && (e.Status == http.StatusNotFound || e.Code == "PopReceiptMismatch")
+	case ErrConflict:
+		return !unavailable && (e.Status == http.StatusPreconditionFailed || strings.HasSuffix(e.Code, "AlreadyExists"))
+	case ErrNotModified:
+		return e.Status == http.StatusNotModified
+	}
+	return false
+}
+
+// Storage throttles with 503 and 500; 429 comes from gateways and Cosmos DB.
+func (e *Error) throttled() bool {
+	return e.Status == http.StatusServiceUnavailable || e.Status == http.StatusTooManyRequests || e.Code == "OperationTimedOut"
+}
+
+func (e *Error) transient() bool {
+	return e.Status == 0 || e.Status >= http.StatusInternalServerError && e.Status != http.StatusNotImplemented ||
+		e.Status == http.StatusRequestTimeout || e.throttled()
+}
+
+func (e *Error) denied() bool {
+	return e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden || e.Code == "AccountRequiresHttps"
+}
+
+func (e *Error) missing() bool {
+	switch e.Code {
+	case "TableNotFound", "QueueNotFound", "ContainerNotFound", "TableBeingDeleted", "QueueBeingDeleted", "ContainerBeingDeleted":
+		return true
+	}
+	return false
+}
+
+// translate turns what an SDK or the network returned into an Error. It keeps
+// no cause, since both print the request's URL, signature and all.
+func translate(err error) *Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e
+	}
+	if e, ok := errors.AsType[*azcore.ResponseError](err); ok {
+		return &Error{Status: e.StatusCode, Code: e.ErrorCode, index: -1, retryAfter: retryAfter(e.RawResponse.Header.Get("Retry-After"))}
+	}
+	if e, ok := errors.AsType[*url.Error](err); ok {
+		err = e.Err
+	}
+	return &Error{Message: redact(strings.Join(strings.Fields(err.Error()), " ")), index: -1}
+}
+
+func retryAfter(header string) time.Duration {
+	if seconds, err := strconv.Atoi(header); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	if at, err := http.ParseTime(header); err == nil {
+		return time.Until(at)
+	}
+	return 0
+}
+
+var signature = regexp.MustCompile(`(?i)\bsig(=|%3D)[^&\s"]*`)
+
+func redact(text string) string { return signature.ReplaceAllString(text, "sig=REDACTED") }

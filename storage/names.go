@@ -1,0 +1,100 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+)
+
+const (
+	// MaxKeyLength is the longest PartitionKey or RowKey, in UTF-16 units.
+	MaxKeyLength = 512
+
+	maxColumnLength = 255
+)
+
+// Length counts UTF-16 units, as the service and JavaScript do.
+func Length(s string) int {
+	n := 0
+	for _, r := range s {
+		n += utf16.RuneLen(r)
+	}
+	return n
+}
+
+// CheckKey says why key cannot be a PartitionKey or RowKey. The message reads
+// on from the key's own name: "id" + " is empty".
+func CheckKey(key string) error {
+	if key == "" {
+		return errors.New("is empty")
+	}
+	if len(key) > MaxKeyLength && Length(key) > MaxKeyLength {
+		return fmt.Errorf("is %d characters long; a table key holds %d", Length(key), MaxKeyLength)
+	}
+	for _, r := range key {
+		if r == unicode.ReplacementChar {
+			return fmt.Errorf("%q holds a broken character", key)
+		}
+		if forbiddenInKey(r) {
+			return fmt.Errorf(`%q holds %q; a table key cannot hold / \ # ? or control characters`, key, r)
+		}
+	}
+	return nil
+}
+
+func forbiddenInKey(r rune) bool {
+	return r == '/' || r == '\\' || r == '#' || r == '?' || unicode.IsControl(r) || r == unicode.ReplacementChar
+}
+
+// Key makes a legal key of any text. Different texts give different keys, and
+// texts that are neighbours in order mostly stay so, which keeps range reads useful.
+func Key(text string) string {
+	const keep = 150 // runes: at most 300 units, leaving room for the digest and a caller's prefix
+	var b strings.Builder
+	runes := 0
+	for _, r := range text {
+		if runes++; runes > keep || forbiddenInKey(r) || r == '~' {
+			return b.String() + "~" + Digest(text)
+		}
+		b.WriteRune(r)
+	}
+	return text
+}
+
+// CheckColumn says why name cannot be a property's name.
+func CheckColumn(name string) error {
+	switch {
+	case name == "PartitionKey" || name == "RowKey" || name == "Timestamp":
+		return errors.New("is a name that the table keeps for itself")
+	case len(name) > maxColumnLength && Length(name) > maxColumnLength:
+		return fmt.Errorf("has a name over %d characters", maxColumnLength)
+	}
+	valid := name != ""
+	for i, r := range name { // C#'s rule for identifiers
+		first := r == '_' || unicode.IsLetter(r) || unicode.Is(unicode.Nl, r)
+		valid = valid && (first || i > 0 && unicode.In(r, unicode.Nd, unicode.Mn, unicode.Mc, unicode.Pc))
+	}
+	if !valid {
+		return errors.New("is not a valid column name; use letters, digits and _, and start with no digit")
+	}
+	return nil
+}
+
+var (
+	tableName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]{2,62}$`)
+	dnsName   = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*$|^\$(web|root)$`)
+)
+
+// CheckName says why the service would refuse r's name.
+func (r Resource) CheckName() error {
+	switch {
+	case r.Kind == TableKind && (!tableName.MatchString(r.Name) || strings.EqualFold(r.Name, "tables")):
+		return fmt.Errorf("table name %q must be 3 to 63 letters and digits, starting with a letter", r.Name)
+	case r.Kind != TableKind && (!dnsName.MatchString(r.Name) || len(r.Name) < 3 || len(r.Name) > 63):
+		return fmt.Errorf("the name of %s must be 3 to 63 lower-case letters, digits and single inner hyphens", r)
+	}
+	return nil
+}

@@ -1,0 +1,145 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azqueue"
+)
+
+// The limits of a queue.
+const (
+	// MaxMessageSize is the longest text of a message, as sent.
+	MaxMessageSize = 64 << 10
+
+	// MaxReceive is the most messages that one call returns.
+	MaxReceive = 32
+)
+
+// Queue is one queue of an account.
+type Queue struct {
+	*resource
+	client *azqueue.QueueClient
+}
+
+// Queue returns the named queue, which need not exist yet.
+func (a *Account) Queue(name string) *Queue {
+	return &Queue{resource: a.resource(QueueKind, name), client: a.queues.NewQueueClient(name)}
+}
+
+// Message is a message in a queue. Each [Queue.Renew] replaces the receipt
+// inside it, so only one goroutine at a time may use it.
+type Message struct {
+	ID         string
+	Text       string
+	Queued     time.Time // in whole seconds
+	Expires    time.Time
+	Deliveries int
+
+	receipt string
+}
+
+// Mortal reports whether the service will delete m when its time is up.
+func (m *Message) Mortal() bool { return m.Expires.Year() < 9999 }
+
+// Send adds a message that never expires, and becomes visible after delay. If
+// a reply is lost, the message may be added twice.
+func (q *Queue) Send(ctx context.Context, text string, delay time.Duration) error {
+	opts := &azqueue.EnqueueMessageOptions{TimeToLive: new(int32(-1)), VisibilityTimeout: seconds(delay)}
+	return q.call(ctx, operation{name: "queue.send"}, func(ctx context.Context) error {
+		_, err := q.client.EnqueueMessage(ctx, text, opts)
+		return err
+	})
+}
+
+// Receive takes up to n messages and hides them from others for the lease.
+func (q *Queue) Receive(ctx context.Context, n int, lease time.Duration) ([]*Message, error) {
+	opts := &azqueue.DequeueMessagesOptions{NumberOfMessages: new(int32(min(n, MaxReceive))), VisibilityTimeout: seconds(lease)} //nolint:gosec // at most 32
+	return fetch(ctx, q.resource, operation{name: "queue.receive"}, func(ctx context.Context) ([]*Message, error) {
+		resp, err := q.client.DequeueMessages(ctx, opts)
+		messages := make([]*Message, len(resp.Messages))
+		for i, m := range resp.Messages {
+			messages[i] = &Message{
+				ID: deref(m.MessageID), Text: deref(m.MessageText), receipt: deref(m.PopReceipt),
+				Queued: deref(m.InsertionTime), Expires: deref(m.ExpirationTime), Deliveries: int(deref(m.DequeueCount)),
+			}
+		}
+		return messages, err
+	})
+}
+
+// Peek returns up to n visible messages from the front, and takes none.
+func (q *Queue) Peek(ctx context.Context, n int) ([]*Message, error) {
+	opts := &azqueue.PeekMessagesOptions{NumberOfMessages: new(int32(min(n, MaxReceive)))} //nolint:gosec // at most 32
+	return fetch(ctx, q.resource, operation{name: "queue.peek"}, func(ctx context.Context) ([]*Message, error) {
+		resp, err := q.client.PeekMessages(ctx, opts)
+		messages := make([]*Message, len(resp.Messages))
+		for i, m := range resp.Messages {
+			messages[i] = &Message{
+				ID: deref(m.MessageID), Text: deref(m.MessageText),
+				Queued: deref(m.InsertionTime), Expires: deref(m.ExpirationTime), Deliveries: int(deref(m.DequeueCount)),
+			}
+		}
+		return messages, err
+	})
+}
+
+// Renew hides m for the given time from now; zero gives it back at once. It
+// fails with [ErrNotFound] if the message is no longer the caller's.
+func (q *Queue) Renew(ctx context.Context, m *Message, hide time.Duration) error {
+	return q.update(withoutBody(ctx), "queue.renew", m, "", hide)
+}
+
+// Rewrite is [Queue.Renew] that also replaces the message's text.
+func (q *Queue) Rewrite(ctx context.Context, m *Message, text string, hide time.Duration) error {
+	if text == "" {
+		return errors.New("a message cannot be rewritten to nothing")
+	}
+	return q.update(ctx, "queue.rewrite", m, text, hide)
+}
+
+func (q *Queue) update(ctx context.Context, op string, m *Message, text string, hide time.Duration) error {
+	return q.call(ctx, operation{name: op}, func(ctx context.Context) error {
+		if m.Mortal() { // the service refuses to hide a message past its expiry
+			hide = min(hide, time.Until(m.Expires)-2*time.Second)
+		}
+		resp, err := q.client.UpdateMessage(ctx, m.ID, m.receipt, text, &azqueue.UpdateMessageOptions{VisibilityTimeout: seconds(hide)})
+		if err == nil {
+			m.receipt = deref(resp.PopReceipt)
+		}
+		return err
+	})
+}
+
+// Delete removes m. It fails with [ErrNotFound] if the message is gone or no
+// longer the caller's.
+func (q *Queue) Delete(ctx context.Context, m *Message) error {
+	return q.call(ctx, operation{name: "queue.delete"}, func(ctx context.Context) error {
+		_, err := q.client.DeleteMessage(ctx, m.ID, m.receipt, nil)
+		return err
+	})
+}
+
+// Depth returns about how many messages the queue holds, hidden ones too, and
+// the time by the service's clock.
+func (q *Queue) Depth(ctx context.Context) (depth int, now time.Time, err error) {
+	err = q.call(ctx, operation{name: "queue.depth"}, func(ctx context.Context) error {
+		resp, err := q.client.GetProperties(ctx, nil)
+		depth, now = int(deref(resp.ApproximateMessagesCount)), deref(resp.Date)
+		return err
+	})
+	return depth, now, err
+}
+
+// seconds rounds up, within the week that the service allows.
+func seconds(d time.Duration) *int32 {
+	return new(int32((min(max(d, 0), 7*24*time.Hour) + time.Second - 1) / time.Second)) //nolint:gosec // bounded
+}
+
+func deref[T any](p *T) (v T) {
+	if p != nil {
+		v = *p
+	}
+	return v
+}

@@ -1,0 +1,100 @@
+package storage
+
+import (
+	"context"
+	"slices"
+	"strings"
+)
+
+// pointReaders is how many rows one read fetches at a time.
+const pointReaders = 32
+
+// Read fetches the rows that v does not hold yet: as ranges where the keys lie
+// close together in the partition, and one by one where they do not.
+func (v *View) Read(ctx context.Context, keys ...string) error {
+	families := map[byte][]string{}
+	for _, key := range keys {
+		if !v.Holds(key) {
+			families[family(key)] = append(families[family(key)], key)
+		}
+	}
+	for _, keys := range families {
+		slices.Sort(keys)
+		keys = slices.Compact(keys)
+		if err := v.readRanges(ctx, slices.DeleteFunc(slices.Clone(keys), sortsDifferently)); err != nil {
+			return err
+		}
+		if err := v.readPoints(ctx, slices.DeleteFunc(slices.Clone(keys), v.Holds)); err != nil {
+			return err
+		}
+		v.partition.sawKeys(keys, v.rows)
+	}
+	return nil
+}
+
+// sortsDifferently picks out keys that Go, by UTF-8, and the service, by
+// UTF-16, might put in different places.
+func sortsDifferently(key string) bool {
+	return strings.ContainsFunc(key, func(r rune) bool { return r >= 0xD800 })
+}
+
+// readRanges reads sorted keys from the first on, for as long as that pays.
+func (v *View) readRanges(ctx context.Context, keys []string) error {
+	p := v.partition
+	for len(keys) > 1 {
+		size := p.rangeSize(keys, v.Slack)
+		if size == 0 {
+			return nil
+		}
+		q := Query{
+			Partition: p.key,
+			Filter:    Where("RowKey", AtLeast, keys[0]).And(Where("RowKey", AtMost, keys[len(keys)-1])),
+			Select:    v.Select,
+			PageSize:  size,
+		}
+		rows, next, err := p.table.Page(ctx, q, Cursor{})
+		for err == nil && len(rows) == 0 && !next.Done() {
+			rows, next, err = p.table.Page(ctx, q, next)
+		}
+		if err != nil {
+			return err
+		}
+		covered := len(keys)
+		if !next.Done() {
+			var found bool
+			if covered, found = slices.BinarySearch(keys, rows[len(rows)-1].Key); found {
+				covered++
+			}
+		}
+		for _, key := range keys[:covered] {
+			v.rows[key] = nil
+		}
+		for _, row := range rows {
+			if _, wanted := slices.BinarySearch(keys[:covered], row.Key); wanted {
+				v.rows[row.Key] = row
+			}
+		}
+		p.readRange(keys[0], covered, len(rows), v.Slack)
+		keys = keys[covered:]
+	}
+	return nil
+}
+
+func (v *View) readPoints(ctx context.Context, keys []string) error {
+	if len(keys) == 0 {
+		return nil
+	}
+	rows := make([]*Row, len(keys))
+	err := Parallel(ctx, pointReaders, len(keys), func(ctx context.Context, i int) (err error) {
+		rows[i], err = v.partition.Find(ctx, keys[i])
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for i, key := range keys {
+		v.rows[key] = rows[i]
+	}
+	v.partition.readPoints(keys[0], len(keys), v.Slack)
+	return nil
+}

@@ -1,0 +1,128 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+)
+
+// tryTimeout is the service's own limit for one operation, and a little more.
+const tryTimeout = 35 * time.Second
+
+// resource is a table, queue or container: what calls are made to, and whose
+// health they tell.
+type resource struct {
+	Resource
+	account *Account
+	health  health
+}
+
+// operation describes one call to [resource.call].
+type operation struct {
+	name    string
+	pace    *pace         // of the partition, if the call has one
+	rows    int           // what the call costs against the pace
+	timeout time.Duration // if not tryTimeout
+}
+
+// call is the only place that retries. A conditional write is simply sent
+// again: if the first try took effect, the second fails with ErrConflict, and
+// the caller reads what is there.
+func (r *resource) call(ctx context.Context, op operation, try func(context.Context) error) error {
+	if r.account.Endpoint(r.Kind) == "" {
+		return fmt.Errorf("%s: the %s service has no endpoint; give one, or the account's name", r.Resource, r.Kind)
+	}
+	var delays backoff.BackOff
+	for {
+		if err := op.pace.wait(ctx, op.rows); err != nil {
+			return err
+		}
+		began := time.Now()
+		e := r.try(ctx, op, try)
+		switch {
+		case e == nil:
+			return nil
+		case ctx.Err() != nil:
+			return fmt.Errorf("%s %s: %w", op.name, r.Name, context.Cause(ctx))
+		case !e.transient():
+			return e
+		}
+		if delays == nil {
+			delays = newBackoff(r.account.patience)
+		}
+		delay := delays.NextBackOff()
+		if delay == backoff.Stop || e.retryAfter > r.account.patience {
+			return e
+		}
+		delay = max(delay, e.retryAfter)
+		reportDelay(ctx, time.Since(began)+delay, e.throttled())
+		if Sleep(ctx, delay) != nil {
+			return e
+		}
+		r.account.metrics.retries.WithLabelValues(op.name).Inc()
+	}
+}
+
+func (r *resource) try(ctx context.Context, op operation, try func(context.Context) error) *Error {
+	tryCtx, cancel := context.WithTimeout(ctx, cmp.Or(op.timeout, tryTimeout))
+	defer cancel()
+	began := time.Now()
+	var e *Error
+	if err := try(tryCtx); err != nil {
+		e = translate(err)
+		e.Op, e.Resource = op.name, r.Name
+		if ctx.Err() != nil {
+			return e // says nothing about the service
+		}
+	}
+	r.account.metrics.observe(op.name, e, time.Since(began))
+	r.health.observe(e)
+	op.pace.observe(e)
+	return e
+}
+
+// fetch is [resource.call] for a call with a result.
+func fetch[T any](ctx context.Context, r *resource, op operation, try func(context.Context) (T, error)) (T, error) {
+	var result T
+	err := r.call(ctx, op, func(ctx context.Context) (err error) {
+		result, err = try(ctx)
+		return err
+	})
+	return result, err
+}
+
+func newBackoff(patience time.Duration) backoff.BackOff {
+	return backoff.NewExponentialBackOff(
+		backoff.WithInitialInterval(20*time.Millisecond),
+		backoff.WithMultiplier(2),
+		backoff.WithMaxInterval(3*time.Second),
+		backoff.WithMaxElapsedTime(patience),
+	)
+}
+
+// Sleep waits for d, or returns the reason why ctx ended first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+type delayKey struct{}
+
+// OnDelay returns a context whose calls tell report of time that they lose to
+// the service: failed tries, backoff and pacing. It may be called concurrently.
+func OnDelay(ctx context.Context, report func(lost time.Duration, throttled bool)) context.Context {
+	return context.WithValue(ctx, delayKey{}, report)
+}
+
+func reportDelay(ctx context.Context, lost time.Duration, throttled bool) {
+	if report, ok := ctx.Value(delayKey{}).(func(time.Duration, bool)); ok {
+		report(lost, throttled)
+	}
+}

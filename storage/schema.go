@@ -1,0 +1,166 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Kind is one of the account's three services.
+type Kind string
+
+// The services, named as in their host names.
+const (
+	TableKind Kind = "table"
+	QueueKind Kind = "queue"
+	BlobKind  Kind = "blob"
+)
+
+// Resource names a table, a queue or a blob container.
+type Resource struct {
+	Kind Kind
+	Name string
+
+	// Public asks that anyone may read a container's blobs, though not list them.
+	Public bool
+}
+
+func (r Resource) String() string {
+	if r.Kind == BlobKind {
+		return "container " + r.Name
+	}
+	return string(r.Kind) + " " + r.Name
+}
+
+// Schema is what a program needs to exist. Join several with [slices.Concat].
+type Schema []Resource
+
+// Tables returns the schema of some tables.
+func Tables(names ...string) Schema { return schemaOf(TableKind, names) }
+
+// Queues returns the schema of some queues.
+func Queues(names ...string) Schema { return schemaOf(QueueKind, names) }
+
+// Containers returns the schema of some private containers.
+func Containers(names ...string) Schema { return schemaOf(BlobKind, names) }
+
+func schemaOf(kind Kind, names []string) Schema {
+	s := make(Schema, len(names))
+	for i, name := range names {
+		s[i] = Resource{Kind: kind, Name: name}
+	}
+	return s
+}
+
+// Unique returns s without its repeats.
+func (s Schema) Unique() Schema {
+	var unique Schema
+	for _, r := range s {
+		if !slices.Contains(unique, r) {
+			unique = append(unique, r)
+		}
+	}
+	return unique
+}
+
+func (s Schema) String() string {
+	names := make([]string, len(s))
+	for i, r := range s {
+		names[i] = r.String()
+	}
+	return strings.Join(names, ", ")
+}
+
+// Check reads a resource as cheaply as possible. It fails with [ErrMissing]
+// if there is no such resource.
+func (a *Account) Check(ctx context.Context, r Resource) error {
+	if err := r.CheckName(); err != nil {
+		return err
+	}
+	var err error
+	switch r.Kind {
+	case TableKind:
+		_, _, err = a.Table(r.Name).Page(ctx, Query{Select: []string{}, PageSize: 1}, Cursor{})
+	case QueueKind:
+		_, _, err = a.Queue(r.Name).Depth(ctx)
+	case BlobKind:
+		_, _, err = a.Container(r.Name).Page(ctx, Listing{PageSize: 1}, "")
+	}
+	return err
+}
+
+// Missing returns the part of s that does not exist.
+func (a *Account) Missing(ctx context.Context, s Schema) (Schema, error) {
+	s = s.Unique()
+	exists := make([]bool, len(s))
+	group, ctx := errgroup.WithContext(ctx)
+	for i, r := range s {
+		group.Go(func() error {
+			err := a.Check(ctx, r)
+			if exists[i] = err == nil; errors.Is(err, ErrMissing) {
+				return nil
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	var missing Schema
+	for i, r := range s {
+		if !exists[i] {
+			missing = append(missing, r)
+		}
+	}
+	return missing, nil
+}
+
+// Verify creates nothing, and fails with [ErrMissing], naming all that s lacks.
+func (a *Account) Verify(ctx context.Context, s Schema) error {
+	missing, err := a.Missing(ctx, s)
+	if len(missing) > 0 {
+		return fmt.Errorf("%w %s: %s; run `stoker setup` with a credential that may create them", ErrMissing, a.Name(), missing)
+	}
+	return err
+}
+
+// Create makes what s lacks and returns it. What exists is left as it is. A
+// public container is made private where the account forbids public access;
+// [Container.Access] tells.
+func (a *Account) Create(ctx context.Context, s Schema) (Schema, error) {
+	missing, err := a.Missing(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, r := range missing {
+		group.Go(func() error { return a.create(ctx, r) })
+	}
+	return missing, group.Wait()
+}
+
+func (a *Account) create(ctx context.Context, r Resource) error {
+	res := a.resource(r.Kind, r.Name)
+	err := res.call(ctx, operation{name: string(r.Kind) + ".create"}, func(ctx context.Context) (err error) {
+		switch r.Kind {
+		case TableKind:
+			_, err = a.tables.CreateTable(ctx, r.Name, nil)
+		case QueueKind:
+			_, err = a.queues.CreateQueue(ctx, r.Name, nil)
+		case BlobKind:
+			err = a.Container(r.Name).create(ctx, r.Public)
+		}
+		return err
+	})
+	if errors.Is(err, ErrConflict) { // another replica was first
+		err = nil
+	}
+	if err == nil {
+		res.health.forget()
+	}
+	return err
+}

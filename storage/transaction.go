@@ -1,0 +1,111 @@
+package storage
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net/http"
+	"strconv"
+
+	"github.com/google/uuid"
+)
+
+const opTransaction = "table.transaction"
+
+func (p *Partition) writeMany(ctx context.Context, writes []Write) ([]string, error) {
+	id := uuid.NewString()
+	call := tableCall{
+		method:      http.MethodPost,
+		path:        "$batch",
+		contentType: "multipart/mixed; boundary=batch_" + id,
+		body:        p.encodeTransaction(id, writes),
+	}
+	op := operation{name: opTransaction, pace: &p.pace, rows: len(writes)}
+	return fetch(ctx, p.table.resource, op, func(ctx context.Context) ([]string, error) {
+		_, body, err := p.table.send(ctx, call)
+		if err != nil {
+			return nil, err
+		}
+		return parseTransactionReply(body, len(writes))
+	})
+}
+
+func (p *Partition) encodeTransaction(id string, writes []Write) []byte {
+	size := 512
+	for _, w := range writes {
+		size += 640
+		for name, v := range w.Props {
+			size += len(name) + len(v.JSON) + 4
+		}
+	}
+	endpoint := p.table.account.Endpoint(TableKind)
+	b := fmt.Appendf(make([]byte, 0, size), "--batch_%s\r\nContent-Type: multipart/mixed; boundary=changeset_%[1]s\r\n\r\n", id)
+	for _, w := range writes {
+		b = fmt.Appendf(b, "--changeset_%s\r\nContent-Type: application/http\r\nContent-Transfer-Encoding: binary\r\n\r\n"+
+			"%s %s/%s HTTP/1.1\r\nAccept: "+acceptRows+"\r\nDataServiceVersion: 3.0\r\n", id, w.method, endpoint, p.target(w))
+		if w.etag != "" {
+			b = fmt.Appendf(b, "If-Match: %s\r\n", w.etag)
+		}
+		if w.method == http.MethodPost {
+			b = append(b, "Prefer: return-no-content\r\n"...)
+		}
+		if w.method == http.MethodDelete {
+			b = append(b, "\r\n"...)
+		} else {
+			b = appendEntity(append(b, "Content-Type: "+jsonType+"\r\n\r\n"...), p.key, w.Key, w.Props)
+		}
+		b = append(b, "\r\n"...)
+	}
+	return fmt.Appendf(b, "--changeset_%s--\r\n--batch_%[1]s--\r\n", id)
+}
+
+// parseTransactionReply finds the outcome inside a 202. It is a success only
+// with one 2xx part for each operation and the closing boundary: anything less
+// is a lost reply. It goes by lines, since Azurite's failures are not valid MIME.
+func parseTransactionReply(body []byte, operations int) ([]string, error) {
+	etags := make([]string, 0, operations)
+	rest := body
+	for line := range bytes.Lines(body) {
+		rest = rest[len(line):]
+		if code, ok := bytes.CutPrefix(line, []byte("HTTP/1.1 ")); ok {
+			status, err := strconv.Atoi(string(code[:min(3, len(code))]))
+			if err != nil || status < http.StatusOK {
+				break
+			}
+			if status >= http.StatusMultipleChoices {
+				return nil, failedPart(status, rest)
+			}
+			etags = append(etags, "")
+		} else if etag, ok := headerValue(line, "ETag:"); ok && len(etags) > 0 {
+			etags[len(etags)-1] = etag
+		}
+	}
+	if len(etags) != operations || !bytes.HasSuffix(bytes.TrimSpace(body), []byte("--")) {
+		return nil, &Error{Message: fmt.Sprintf("the reply is cut short: %d of %d operations are answered", len(etags), operations), index: -1}
+	}
+	return etags, nil
+}
+
+func failedPart(status int, part []byte) *Error {
+	start := bytes.IndexByte(part, '{')
+	if start < 0 {
+		start = len(part)
+	}
+	e := tableError(status, part[start:])
+	if e.Code == "" && !e.transient() {
+		return &Error{Message: fmt.Sprintf("the reply is cut short after status %d", status), index: -1}
+	}
+	for line := range bytes.Lines(part[:start]) {
+		if value, ok := headerValue(line, "Retry-After:"); ok {
+			e.retryAfter = retryAfter(value)
+		}
+	}
+	return e
+}
+
+func headerValue(line []byte, name string) (string, bool) {
+	if len(line) < len(name) || !bytes.EqualFold(line[:len(name)], []byte(name)) {
+		return "", false
+	}
+	return string(bytes.TrimSpace(line[len(name):])), true
+}

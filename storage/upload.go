@@ -1,0 +1,63 @@
+package storage
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"fmt"
+	"io"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blockblob"
+	"github.com/google/uuid"
+)
+
+// blockSize is what a failed try of a large upload has to send again.
+const blockSize = 8 << 20
+
+// Upload says how to store a blob.
+type Upload struct {
+	ContentType  string
+	CacheControl string
+	Metadata     map[string]string
+	If           If
+}
+
+// Write stores data as a blob.
+func (c *Container) Write(ctx context.Context, name string, data []byte, u Upload) error {
+	return c.WriteFrom(ctx, name, bytes.NewReader(data), int64(len(data)), u)
+}
+
+// WriteFrom stores size bytes of r as a blob, without holding them in memory.
+func (c *Container) WriteFrom(ctx context.Context, name string, r io.ReaderAt, size int64, u Upload) error {
+	client := c.client.NewBlockBlobClient(name)
+	headers := &blob.HTTPHeaders{BlobContentType: optional(u.ContentType), BlobCacheControl: optional(u.CacheControl)}
+	op := operation{name: "blob.write", timeout: transferTimeout(min(size, blockSize))}
+	if size <= blockSize {
+		opts := &blockblob.UploadOptions{HTTPHeaders: headers, Metadata: toMetadata(u.Metadata), AccessConditions: u.If.conditions()}
+		return c.call(ctx, op, func(ctx context.Context) error {
+			_, err := client.Upload(ctx, streaming.NopCloser(io.NewSectionReader(r, 0, size)), opts)
+			return err
+		})
+	}
+
+	upload := uuid.NewString() // keeps two uploads of one name from mixing their blocks
+	ids := make([]string, (size+blockSize-1)/blockSize)
+	err := Parallel(ctx, 4, len(ids), func(ctx context.Context, i int) error {
+		ids[i] = base64.StdEncoding.EncodeToString(fmt.Appendf(nil, "%s%06d", upload, i))
+		offset := int64(i) * blockSize
+		return c.call(ctx, op, func(ctx context.Context) error {
+			_, err := client.StageBlock(ctx, ids[i], streaming.NopCloser(io.NewSectionReader(r, offset, min(blockSize, size-offset))), nil)
+			return err
+		})
+	})
+	if err != nil {
+		return err
+	}
+	opts := &blockblob.CommitBlockListOptions{HTTPHeaders: headers, Metadata: toMetadata(u.Metadata), AccessConditions: u.If.conditions()}
+	return c.call(ctx, op, func(ctx context.Context) error {
+		_, err := client.CommitBlockList(ctx, ids, opts)
+		return err
+	})
+}

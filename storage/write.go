@@ -1,0 +1,123 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+)
+
+// The limits of one transaction.
+const (
+	MaxTransactionRows = 100
+
+	// MaxTransactionBytes is the service's 4 MiB, less the outer framing.
+	MaxTransactionBytes = 4<<20 - 4096
+)
+
+// Write is a change to one row. Its constructors make it conditional, but for
+// [Upsert]. The zero Write changes nothing.
+type Write struct {
+	Key   string
+	Props Props
+
+	method string
+	etag   string
+}
+
+// Insert adds a row, unless it exists.
+func Insert(key string, props Props) Write {
+	return Write{Key: key, Props: props, method: http.MethodPost}
+}
+
+// Put makes props the whole of a row, if it is still as it was read: old, or
+// absent if old is nil.
+func Put(key string, old *Row, props Props) Write {
+	if old == nil {
+		return Insert(key, props)
+	}
+	return Write{Key: key, Props: props, method: http.MethodPut, etag: old.condition()}
+}
+
+// Delete removes a row, if it is still as it was read.
+func Delete(old *Row) Write {
+	return Write{Key: old.Key, method: http.MethodDelete, etag: old.condition()}
+}
+
+// Upsert makes props the whole of a row, whatever was there.
+func Upsert(key string, props Props) Write {
+	return Write{Key: key, Props: props, method: http.MethodPut}
+}
+
+// condition never lets a missing ETag turn a write into an unconditional one.
+func (r *Row) condition() string {
+	if r.ETag == "" {
+		return `W/"datetime'0001-01-01T00%3A00%3A00Z'"`
+	}
+	return r.ETag
+}
+
+// Size is at least the bytes that w takes in a transaction.
+func (w Write) Size() int {
+	// The keys stand in the URL, at up to nine bytes a unit, and in the body.
+	size := 1024 + 12*MaxKeyLength + 8*len(w.Key)
+	for name, v := range w.Props {
+		size += 2*len(name) + 40 + len(v.JSON) + 3*strings.Count(v.JSON, separatorPrefix)
+	}
+	return size
+}
+
+// Commit makes all the writes or none, and returns the new ETags in order.
+// They must fit one transaction and name each row once. A row that has changed
+// gives [ErrConflict] or [ErrNotFound]; use a [View] to try again.
+func (p *Partition) Commit(ctx context.Context, writes ...Write) ([]string, error) {
+	var etags []string
+	var err error
+	switch {
+	case len(writes) == 0:
+		return nil, nil
+	case len(writes) == 1:
+		etags, err = p.writeOne(ctx, writes[0])
+	case len(writes) <= MaxTransactionRows:
+		etags, err = p.writeMany(ctx, writes)
+	default:
+		err = fmt.Errorf("%d writes do not fit a transaction of %d", len(writes), MaxTransactionRows)
+	}
+	if err == nil {
+		p.table.account.metrics.rows.Observe(float64(len(writes)))
+	}
+	return etags, err
+}
+
+func (p *Partition) writeOne(ctx context.Context, w Write) ([]string, error) {
+	call := tableCall{method: w.method, path: p.target(w), ifMatch: w.etag}
+	if w.method != http.MethodDelete {
+		call.contentType, call.body = jsonType, appendEntity(nil, p.key, w.Key, w.Props)
+	}
+	return fetch(ctx, p.table.resource, operation{name: "table.write", pace: &p.pace}, func(ctx context.Context) ([]string, error) {
+		header, _, err := p.table.send(ctx, call)
+		return []string{header.Get("ETag")}, err
+	})
+}
+
+func (p *Partition) target(w Write) string {
+	if w.method == http.MethodPost {
+		return p.table.Name
+	}
+	return p.path(w.Key)
+}
+
+// Stale reports whether a write failed because its row was not as it had been read.
+func Stale(err error) bool { return errors.Is(err, ErrConflict) || errors.Is(err, ErrNotFound) }
+
+// Fit returns how many of the writes, from the first, fit one transaction.
+func Fit(writes []Write) int {
+	size := 0
+	for i, w := range writes {
+		if size += w.Size(); i == MaxTransactionRows || i > 0 && size > MaxTransactionBytes {
+			return i
+		}
+	}
+	return len(writes)
+}
