@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
 )
 
@@ -76,32 +77,43 @@ func (c *Container) Find(ctx context.Context, name string) (*Blob, error) {
 	return b, err
 }
 
-func (c *Container) properties(ctx context.Context, name string) (blob.GetPropertiesResponse, error) {
-	return fetch(ctx, c.resource, operation{name: "blob.stat"}, func(ctx context.Context) (blob.GetPropertiesResponse, error) {
-		return c.client.NewBlobClient(name).GetProperties(ctx, nil)
+// callBlob is [resource.call] for a blob that has to exist.
+func (c *Container) callBlob(ctx context.Context, name string, op operation, try func(context.Context, *blob.Client) error) error {
+	if err := checkBlobName(name); err != nil {
+		return fmt.Errorf("%w: %w", ErrNotFound, err)
+	}
+	return c.call(ctx, op, func(ctx context.Context) error { return try(ctx, c.client.NewBlobClient(name)) })
+}
+
+func (c *Container) properties(ctx context.Context, name string) (resp blob.GetPropertiesResponse, err error) {
+	err = c.callBlob(ctx, name, operation{name: "blob.stat"}, func(ctx context.Context, client *blob.Client) (err error) {
+		resp, err = client.GetProperties(ctx, nil)
+		return err
 	})
+	return resp, err
 }
 
 // ReadRange returns up to count bytes of a blob from offset, and describes the whole.
 func (c *Container) ReadRange(ctx context.Context, name string, offset, count int64, cond If) (b *Blob, data []byte, err error) {
-	opts := &blob.DownloadStreamOptions{Range: blob.HTTPRange{Offset: offset, Count: count}, AccessConditions: cond.conditions()}
-	err = c.call(ctx, operation{name: "blob.read", timeout: transferTimeout(count)}, func(ctx context.Context) error {
-		resp, err := c.client.NewBlobClient(name).DownloadStream(ctx, opts)
+	// To azblob a count of zero means all.
+	opts := &blob.DownloadStreamOptions{Range: blob.HTTPRange{Offset: offset, Count: max(count, 1)}, AccessConditions: cond.conditions()}
+	err = c.callBlob(ctx, name, operation{name: "blob.read", timeout: transferTimeout(count)}, func(ctx context.Context, client *blob.Client) error {
+		var raw *http.Response
+		resp, err := client.DownloadStream(policy.WithCaptureResponse(ctx, &raw), opts)
 		if err != nil {
 			return err
 		}
 		if resp.Body != nil {
 			defer func() { _ = resp.Body.Close() }()
 		}
-		if resp.ContentRange == nil && deref(resp.ContentLength) == 0 && cond.NoneMatch != "" &&
-			(resp.ETag == nil || bareETag(resp.ETag) == cond.NoneMatch) {
+		if raw.StatusCode == http.StatusNotModified {
 			return &Error{Status: http.StatusNotModified} // which azblob returns as a success
 		}
 		b = &Blob{
 			Name: name, ETag: bareETag(resp.ETag), ContentType: deref(resp.ContentType),
 			Size: deref(resp.ContentLength), Modified: deref(resp.LastModified), Metadata: fromMetadata(resp.Metadata),
 		}
-		data = make([]byte, min(max(b.Size, 0), count))
+		data = make([]byte, max(min(b.Size, count), 0))
 		if _, total, ok := strings.Cut(deref(resp.ContentRange), "/"); ok {
 			if b.Size, err = strconv.ParseInt(total, 10, 64); err != nil {
 				return err
@@ -135,16 +147,16 @@ func (c *Container) Read(ctx context.Context, name string, limit int64) (*Blob, 
 // Delete removes a blob and its snapshots, or fails with [ErrNotFound].
 func (c *Container) Delete(ctx context.Context, name string, cond If) error {
 	opts := &blob.DeleteOptions{DeleteSnapshots: new(blob.DeleteSnapshotsOptionTypeInclude), AccessConditions: cond.conditions()}
-	return c.call(ctx, operation{name: "blob.delete"}, func(ctx context.Context) error {
-		_, err := c.client.NewBlobClient(name).Delete(ctx, opts)
+	return c.callBlob(ctx, name, operation{name: "blob.delete"}, func(ctx context.Context, client *blob.Client) error {
+		_, err := client.Delete(ctx, opts)
 		return err
 	})
 }
 
 // SetMetadata replaces a blob's metadata, which gives it a new ETag and time.
 func (c *Container) SetMetadata(ctx context.Context, name string, metadata map[string]string, cond If) error {
-	return c.call(ctx, operation{name: "blob.metadata"}, func(ctx context.Context) error {
-		_, err := c.client.NewBlobClient(name).SetMetadata(ctx, toMetadata(metadata), &blob.SetMetadataOptions{AccessConditions: cond.conditions()})
+	return c.callBlob(ctx, name, operation{name: "blob.metadata"}, func(ctx context.Context, client *blob.Client) error {
+		_, err := client.SetMetadata(ctx, toMetadata(metadata), &blob.SetMetadataOptions{AccessConditions: cond.conditions()})
 		return err
 	})
 }
@@ -153,6 +165,9 @@ func (c *Container) SetMetadata(ctx context.Context, name string, metadata map[s
 // metadata, to name in c, and waits until that is done. source.ETag, if set,
 // must still match.
 func (c *Container) Copy(ctx context.Context, name string, from *Container, source *Blob, cond If) error {
+	if err := errors.Join(checkBlobName(name), checkBlobName(source.Name)); err != nil {
+		return err
+	}
 	opts := &blob.StartCopyFromURLOptions{
 		AccessConditions:               cond.conditions(),
 		SourceModifiedAccessConditions: &blob.SourceModifiedAccessConditions{SourceIfMatch: quotedETag(source.ETag)},

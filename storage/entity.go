@@ -3,9 +3,12 @@ package storage
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -35,6 +38,23 @@ func appendEntity(b []byte, partition, key string, props Props) []byte {
 const separatorPrefix = "\xe2\x80"
 
 var lineSeparators = strings.NewReplacer("\u2028", `\u2028`, "\u2029", `\u2029`)
+
+// asASCII escapes every other character in JSON text. Outside a transaction
+// Azurite decodes each network read by itself, and so breaks a character that
+// straddles two.
+func asASCII(text []byte) []byte {
+	b := make([]byte, 0, len(text))
+	for _, r := range string(text) {
+		if r < utf8.RuneSelf {
+			b = utf8.AppendRune(b, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			b = fmt.Appendf(b, `\u%04x`, unit)
+		}
+	}
+	return b
+}
 
 func appendQuoted(b []byte, s string) []byte {
 	b, _ = jsontext.AppendQuote(b, s) // invalid UTF-8 is replaced
@@ -126,7 +146,21 @@ func parseEntity(dec *jsontext.Decoder) (*Row, error) {
 			row.Props[a[0]] = Value{Type(a[1]), v.JSON}
 		}
 	}
+	for name, v := range row.Props {
+		if v.Type == TypeDouble {
+			row.Props[name] = respelled(v)
+		}
+	}
 	return row, err
+}
+
+// respelled makes a Double equal to the Value that was written, whether the
+// service sends 3000000000.0 or 3E+09. NaN and the infinities come as strings.
+func respelled(v Value) Value {
+	if f, err := strconv.ParseFloat(v.JSON, 64); err == nil {
+		return double(f)
+	}
+	return v
 }
 
 // inferType gives the type of a value with no annotation, and none for null.

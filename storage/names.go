@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf16"
@@ -52,6 +53,9 @@ func forbiddenInKey(r rune) bool {
 // Key makes a legal key of any text. Different texts give different keys, and
 // texts that are neighbours in order mostly stay so, which keeps range reads useful.
 func Key(text string) string {
+	if text == "" {
+		return "~" + Digest(text)
+	}
 	const keep = 150 // runes: at most 300 units, leaving room for the digest and a caller's prefix
 	var b strings.Builder
 	runes := 0
@@ -79,6 +83,16 @@ func CheckColumn(name string) error {
 	}
 	if !valid {
 		return errors.New("is not a valid column name; use letters, digits and _, and start with no digit")
+	}
+	return nil
+}
+
+// checkBlobName refuses a name whose URL would lead to the container or, once a
+// server has resolved its dots, to another blob.
+func checkBlobName(name string) error {
+	segments := strings.FieldsFunc(name, func(r rune) bool { return r == '/' || r == '\\' })
+	if len(segments) == 0 || slices.Contains(segments, ".") || slices.Contains(segments, "..") {
+		return fmt.Errorf(`blob name %.300q is empty or has a "." or ".." segment`, name)
 	}
 	return nil
 }

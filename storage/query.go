@@ -35,8 +35,26 @@ func Prefix(name, prefix string) Filter {
 	if prefix == "" {
 		return Filter{}
 	}
-	last, size := utf8.DecodeLastRuneInString(prefix)
-	return Where(name, AtLeast, prefix).And(Where(name, Below, prefix[:len(prefix)-size]+string(last+1)))
+	from := Where(name, AtLeast, prefix)
+	stem := strings.TrimRight(prefix, "\uFFFF") // which nothing follows
+	if stem == "" {
+		return from
+	}
+	last, size := utf8.DecodeLastRuneInString(stem)
+	return from.And(Where(name, Below, stem[:len(stem)-size]+string(successor(last))))
+}
+
+// successor is the next character in the service's order, that of UTF-16,
+// where surrogate pairs come between U+D7FF and U+E000.
+func successor(r rune) rune {
+	switch r {
+	case 0xD7FF:
+		return 0x10000
+	case utf8.MaxRune:
+		return 0xE000
+	default:
+		return r + 1
+	}
 }
 
 // And admits the rows that both filters admit. The service takes 15 comparisons.

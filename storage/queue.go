@@ -3,7 +3,10 @@ package storage
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azqueue"
 )
@@ -46,6 +49,9 @@ func (m *Message) Mortal() bool { return m.Expires.Year() < 9999 }
 // Send adds a message that never expires, and becomes visible after delay. If
 // a reply is lost, the message may be added twice.
 func (q *Queue) Send(ctx context.Context, text string, delay time.Duration) error {
+	if err := checkText(text); err != nil {
+		return err
+	}
 	opts := &azqueue.EnqueueMessageOptions{TimeToLive: new(int32(-1)), VisibilityTimeout: seconds(delay)}
 	return q.call(ctx, operation{name: "queue.send"}, func(ctx context.Context) error {
 		_, err := q.client.EnqueueMessage(ctx, text, opts)
@@ -96,7 +102,22 @@ func (q *Queue) Rewrite(ctx context.Context, m *Message, text string, hide time.
 	if text == "" {
 		return errors.New("a message cannot be rewritten to nothing")
 	}
+	if err := checkText(text); err != nil {
+		return err
+	}
 	return q.update(ctx, "queue.rewrite", m, text, hide)
+}
+
+// checkText refuses what XML cannot carry, which azqueue would turn into U+FFFD.
+func checkText(text string) error {
+	if len(text) > MaxMessageSize {
+		return fmt.Errorf("the message is %d bytes long; a queue takes %d", len(text), MaxMessageSize)
+	}
+	notXML := func(r rune) bool { return r < ' ' && r != '\t' && r != '\n' && r != '\r' || r == 0xFFFE || r == 0xFFFF }
+	if !utf8.ValidString(text) || strings.ContainsFunc(text, notXML) {
+		return errors.New("the message holds a character that a queue cannot carry; send it as base64")
+	}
+	return nil
 }
 
 func (q *Queue) update(ctx context.Context, op string, m *Message, text string, hide time.Duration) error {

@@ -116,13 +116,18 @@ type tableCall struct {
 	body                []byte
 }
 
-// send makes one try of a call to the table service.
-func (t *Table) send(ctx context.Context, c tableCall) (http.Header, []byte, error) {
-	target := t.account.Endpoint(TableKind) + "/" + c.path
-	if query := strings.Trim(c.query+"&"+t.account.conn.sas, "&"); query != "" {
+// url holds the SAS, if any. It must not be logged.
+func (t *Table) url(path, query string) string {
+	target := t.account.Endpoint(TableKind) + "/" + path
+	if query = strings.Trim(query+"&"+t.account.conn.sas, "&"); query != "" {
 		target += "?" + query
 	}
-	req, err := runtime.NewRequest(ctx, c.method, target)
+	return target
+}
+
+// send makes one try of a call to the table service.
+func (t *Table) send(ctx context.Context, c tableCall) (http.Header, []byte, error) {
+	req, err := runtime.NewRequest(ctx, c.method, t.url(c.path, c.query))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -13,6 +13,9 @@ import (
 const opTransaction = "table.transaction"
 
 func (p *Partition) writeMany(ctx context.Context, writes []Write) ([]string, error) {
+	if err := checkTransaction(writes); err != nil {
+		return nil, err
+	}
 	id := uuid.NewString()
 	call := tableCall{
 		method:      http.MethodPost,
@@ -30,6 +33,22 @@ func (p *Partition) writeMany(ctx context.Context, writes []Write) ([]string, er
 	})
 }
 
+func checkTransaction(writes []Write) error {
+	if len(writes) > MaxTransactionRows {
+		return fmt.Errorf("%d writes do not fit a transaction of %d", len(writes), MaxTransactionRows)
+	}
+	seen := make(map[string]bool, len(writes))
+	for _, w := range writes {
+		if seen[w.Key] {
+			return fmt.Errorf("row %q is written twice in one transaction", w.Key)
+		}
+		seen[w.Key] = true
+	}
+	return nil
+}
+
+// encodeTransaction gives each operation the URL that it would have alone, SAS
+// and all, as Azure's own clients do.
 func (p *Partition) encodeTransaction(id string, writes []Write) []byte {
 	size := 512
 	for _, w := range writes {
@@ -38,11 +57,10 @@ func (p *Partition) encodeTransaction(id string, writes []Write) []byte {
 			size += len(name) + len(v.JSON) + 4
 		}
 	}
-	endpoint := p.table.account.Endpoint(TableKind)
 	b := fmt.Appendf(make([]byte, 0, size), "--batch_%s\r\nContent-Type: multipart/mixed; boundary=changeset_%[1]s\r\n\r\n", id)
 	for _, w := range writes {
 		b = fmt.Appendf(b, "--changeset_%s\r\nContent-Type: application/http\r\nContent-Transfer-Encoding: binary\r\n\r\n"+
-			"%s %s/%s HTTP/1.1\r\nAccept: "+acceptRows+"\r\nDataServiceVersion: 3.0\r\n", id, w.method, endpoint, p.target(w))
+			"%s %s HTTP/1.1\r\nAccept: "+acceptRows+"\r\nDataServiceVersion: 3.0\r\n", id, w.method, p.table.url(p.target(w), ""))
 		if w.etag != "" {
 			b = fmt.Appendf(b, "If-Match: %s\r\n", w.etag)
 		}

@@ -31,6 +31,9 @@ func (c *Container) Write(ctx context.Context, name string, data []byte, u Uploa
 
 // WriteFrom stores size bytes of r as a blob, without holding them in memory.
 func (c *Container) WriteFrom(ctx context.Context, name string, r io.ReaderAt, size int64, u Upload) error {
+	if err := checkBlobName(name); err != nil {
+		return err
+	}
 	client := c.client.NewBlockBlobClient(name)
 	headers := &blob.HTTPHeaders{BlobContentType: optional(u.ContentType), BlobCacheControl: optional(u.CacheControl)}
 	op := operation{name: "blob.write", timeout: transferTimeout(min(size, blockSize))}

@@ -78,8 +78,10 @@ func Number(literal string) (Value, error) {
 	if f == math.Trunc(f) && math.Abs(f) <= maxExact {
 		return Int(int64(f)), nil
 	}
-	return Value{TypeDouble, string(jsontext.AppendFloat(nil, f, 64))}, nil
+	return double(f), nil
 }
+
+func double(f float64) Value { return Value{TypeDouble, string(jsontext.AppendFloat(nil, f, 64))} }
 
 // Text is a string's content, or any other value's literal without quotes.
 func (v Value) Text() string {

@@ -54,7 +54,7 @@ func (v *View) Holds(key string) bool {
 // Written reports whether the row is as a write through v is known to have left it.
 func (v *View) Written(key string) bool { return v.written[key] }
 
-// Rejected returns the service's reason for refusing a row that [View.Update] wrote.
+// Rejected returns the service's reason for refusing [View.Update]'s last write to a row.
 func (v *View) Rejected(key string) error { return v.rejected[key] }
 
 // Learn adds rows that were read some other way, such as by a scan.
@@ -112,7 +112,7 @@ func (v *View) Update(ctx context.Context, keys []string, decide func(keys []str
 			return false, false, err
 		}
 		// Smaller transactions get through where writers keep colliding.
-		conflicted, err = v.apply(ctx, writes, max(1, MaxTransactionRows>>max(0, conflicts-1)))
+		conflicted, err = v.apply(ctx, changes(writes), max(1, MaxTransactionRows>>max(0, conflicts-1)))
 		v.forgetGuesses()
 		open = slices.DeleteFunc(open, func(key string) bool { return v.Holds(key) || v.rejected[key] != nil })
 		return len(open) == 0, conflicted, err
@@ -123,11 +123,9 @@ func (v *View) Update(ctx context.Context, keys []string, decide func(keys []str
 // which is nil if absent. It returns the zero Write to leave the row alone.
 func (v *View) UpdateEach(ctx context.Context, keys []string, decide func(key string, row *Row) Write) error {
 	return v.Update(ctx, keys, func(keys []string) ([]Write, error) {
-		var writes []Write
-		for _, key := range keys {
-			if w := decide(key, v.Row(key)); w.method != "" {
-				writes = append(writes, w)
-			}
+		writes := make([]Write, len(keys))
+		for i, key := range keys {
+			writes[i] = decide(key, v.Row(key))
 		}
 		return writes, nil
 	})
@@ -139,7 +137,7 @@ func (v *View) UpdateEach(ctx context.Context, keys []string, decide func(key st
 func (v *View) Transact(ctx context.Context, decide func() ([]Write, error)) error {
 	return v.loop(ctx, func(int) (done, conflicted bool, err error) {
 		writes, err := decide()
-		if err != nil || len(writes) == 0 {
+		if writes = changes(writes); err != nil || len(writes) == 0 {
 			return !v.forgetGuesses(), false, err
 		}
 		etags, err := v.partition.Commit(ctx, writes...)
@@ -201,6 +199,9 @@ func (v *View) apply(ctx context.Context, writes []Write, limit int) (conflicted
 }
 
 func (v *View) applyChunk(ctx context.Context, chunk []Write) (conflicted bool, err error) {
+	for _, w := range chunk {
+		delete(v.rejected, w.Key)
+	}
 	for len(chunk) > 0 {
 		etags, err := v.partition.Commit(ctx, chunk...)
 		if err == nil {

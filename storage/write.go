@@ -3,8 +3,8 @@ package storage
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 )
 
@@ -72,17 +72,35 @@ func (w Write) Size() int {
 // They must fit one transaction and name each row once. A row that has changed
 // gives [ErrConflict] or [ErrNotFound]; use a [View] to try again.
 func (p *Partition) Commit(ctx context.Context, writes ...Write) ([]string, error) {
-	var etags []string
-	var err error
-	switch {
-	case len(writes) == 0:
+	etags, err := p.commit(ctx, changes(writes))
+	if err != nil {
+		return nil, err
+	}
+	for i, w := range writes {
+		if w.isZero() {
+			etags = slices.Insert(etags, i, "")
+		}
+	}
+	return etags, nil
+}
+
+func (w Write) isZero() bool { return w.method == "" }
+
+func changes(writes []Write) []Write {
+	if !slices.ContainsFunc(writes, Write.isZero) {
+		return writes
+	}
+	return slices.DeleteFunc(slices.Clone(writes), Write.isZero)
+}
+
+func (p *Partition) commit(ctx context.Context, writes []Write) (etags []string, err error) {
+	switch len(writes) {
+	case 0:
 		return nil, nil
-	case len(writes) == 1:
+	case 1:
 		etags, err = p.writeOne(ctx, writes[0])
-	case len(writes) <= MaxTransactionRows:
-		etags, err = p.writeMany(ctx, writes)
 	default:
-		err = fmt.Errorf("%d writes do not fit a transaction of %d", len(writes), MaxTransactionRows)
+		etags, err = p.writeMany(ctx, writes)
 	}
 	if err == nil {
 		p.table.account.metrics.rows.Observe(float64(len(writes)))
@@ -93,7 +111,7 @@ func (p *Partition) Commit(ctx context.Context, writes ...Write) ([]string, erro
 func (p *Partition) writeOne(ctx context.Context, w Write) ([]string, error) {
 	call := tableCall{method: w.method, path: p.target(w), ifMatch: w.etag}
 	if w.method != http.MethodDelete {
-		call.contentType, call.body = jsonType, appendEntity(nil, p.key, w.Key, w.Props)
+		call.contentType, call.body = jsonType, asASCII(appendEntity(nil, p.key, w.Key, w.Props))
 	}
 	return fetch(ctx, p.table.resource, operation{name: "table.write", pace: &p.pace}, func(ctx context.Context) ([]string, error) {
 		header, _, err := p.table.send(ctx, call)

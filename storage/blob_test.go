@@ -1,0 +1,176 @@
+package storage_test
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"net/http"
+	"testing"
+
+	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/test/proxy"
+)
+
+func put(t *testing.T, c *storage.Container, name, text string) *storage.Blob {
+	t.Helper()
+	upload := storage.Upload{ContentType: "text/plain", Metadata: map[string]string{"origin": "test"}}
+	check(t, c.Write(t.Context(), name, []byte(text), upload))
+	return must(c.Stat(t.Context(), name))(t)
+}
+
+func read(t *testing.T, c *storage.Container, name string) string {
+	t.Helper()
+	_, data, err := c.Read(t.Context(), name, 1<<30)
+	check(t, err)
+	return string(data)
+}
+
+func TestAwkwardBlobNamesWorkInEveryCall(t *testing.T) {
+	f, ctx := setUp(t), t.Context()
+	for _, name := range []string{"t/a/b.png", "chef's-table", "o''b", "50%25", "café/😀", "a b+c", "a#b?c=d&e"} {
+		t.Run(name, func(t *testing.T) {
+			b := put(t, f.files, name, name)
+			equal(t, "blob", b, &storage.Blob{
+				Name: name, ETag: b.ETag, ContentType: "text/plain", Size: int64(len(name)), Modified: b.Modified,
+				Metadata: map[string]string{"origin": "test"},
+			})
+			check(t, f.files.Copy(ctx, "copy/"+name, f.files, b, storage.IfAbsent()))
+			equal(t, "copy", read(t, f.files, "copy/"+name), name)
+
+			b.Metadata = nil
+			equal(t, "listing", collect(t, f.files.List(ctx, storage.Listing{Prefix: name})), []*storage.Blob{b})
+			check(t, f.files.Delete(ctx, name, storage.If{Match: b.ETag}))
+			equal(t, "blob found", must(f.files.Find(ctx, name))(t), nil)
+		})
+	}
+}
+
+func TestANameThatWouldAddressSomethingElseIsNeverSent(t *testing.T) {
+	f, ctx := setUp(t), t.Context()
+	for _, name := range []string{"", ".", "..", "a/../b", `a\..\b`, "a/./b"} {
+		wantError(t, errorOf(f.files.Stat(ctx, name)), storage.ErrNotFound)
+		wantError(t, f.files.Delete(ctx, name, storage.If{}), storage.ErrNotFound)
+		if f.files.Write(ctx, name, nil, storage.Upload{}) == nil {
+			t.Errorf("wrote a blob named %q", name)
+		}
+	}
+	equal(t, "calls", f.Proxy.Stats().Calls, 0)
+}
+
+func TestReadRangeReturnsThePartAndDescribesTheWhole(t *testing.T) {
+	f := setUp(t)
+	blobs := map[string]*storage.Blob{"digits": put(t, f.files, "digits", "0123456789"), "empty": put(t, f.files, "empty", "")}
+	for _, c := range []struct {
+		name          string
+		offset, count int64
+		want          string
+	}{
+		{"digits", 0, 4, "0123"}, {"digits", 8, 100, "89"}, {"digits", 10, 4, ""}, {"digits", 50, 4, ""}, {"digits", 0, 0, ""},
+		{"empty", 0, 4, ""},
+	} {
+		b, data, err := f.files.ReadRange(t.Context(), c.name, c.offset, c.count, storage.If{})
+		if err != nil || string(data) != c.want {
+			t.Errorf("%+v: got %q, %v", c, data, err)
+		}
+		equal(t, "blob", b, blobs[c.name])
+	}
+	_, _, err := f.files.Read(t.Context(), "digits", 9)
+	wantError(t, err, storage.ErrTooLarge)
+	_, _, err = f.files.Read(t.Context(), "absent", 9)
+	wantError(t, err, storage.ErrNotFound)
+}
+
+func TestReadRangeObeysItsCondition(t *testing.T) {
+	f := setUp(t)
+	for _, text := range []string{"text", ""} {
+		old, current := put(t, f.files, "a", "old"), put(t, f.files, "a", text)
+		for cond, want := range map[storage.If]error{
+			{NoneMatch: current.ETag}: storage.ErrNotModified,
+			{NoneMatch: old.ETag}:     nil,
+			{Match: current.ETag}:     nil,
+			{Match: old.ETag}:         storage.ErrConflict,
+		} {
+			_, data, err := f.files.ReadRange(t.Context(), "a", 0, 10, cond)
+			wantError(t, err, want)
+			if want == nil {
+				equal(t, "data", string(data), text)
+			}
+		}
+	}
+}
+
+func TestA304IsNotModifiedWhateverItsHeaders(t *testing.T) {
+	f := setUp(t)
+	f.once(proxy.GetBlob, func(*proxy.Call, func() *proxy.Reply) *proxy.Reply {
+		return &proxy.Reply{Status: http.StatusNotModified, Header: http.Header{"Etag": {`"0x1"`}}}
+	})
+	_, _, err := f.files.ReadRange(t.Context(), "a", 0, 10, storage.IfAbsent())
+	wantError(t, err, storage.ErrNotModified)
+}
+
+func TestABlobChangesOnlyUnderItsCondition(t *testing.T) {
+	f, ctx := setUp(t), t.Context()
+	stale := storage.If{Match: put(t, f.files, "a", "kept").ETag}
+	check(t, f.files.SetMetadata(ctx, "a", map[string]string{"Touched": "yes"}, stale))
+	equal(t, "metadata", must(f.files.Stat(ctx, "a"))(t).Metadata, map[string]string{"touched": "yes"})
+
+	wantError(t, f.files.Write(ctx, "a", nil, storage.Upload{If: storage.IfAbsent()}), storage.ErrConflict)
+	wantError(t, f.files.Write(ctx, "a", nil, storage.Upload{If: stale}), storage.ErrConflict)
+	wantError(t, f.files.SetMetadata(ctx, "a", nil, stale), storage.ErrConflict)
+	wantError(t, f.files.Delete(ctx, "a", stale), storage.ErrConflict)
+	wantError(t, f.files.Delete(ctx, "absent", storage.If{}), storage.ErrNotFound)
+	equal(t, "text", read(t, f.files, "a"), "kept")
+}
+
+func TestCopyKeepsHeadersAndObeysBothConditions(t *testing.T) {
+	f, ctx := setUp(t), t.Context()
+	must(f.account.Create(ctx, storage.Containers("trash")))(t)
+	trash := f.account.Container("trash")
+	old, source := put(t, f.files, "a", "old"), put(t, f.files, "a", "new")
+
+	wantError(t, trash.Copy(ctx, "b", f.files, old, storage.If{}), storage.ErrConflict)
+	wantError(t, trash.Copy(ctx, "b", f.files, &storage.Blob{Name: "absent"}, storage.If{}), storage.ErrNotFound)
+	check(t, trash.Copy(ctx, "b", f.files, source, storage.IfAbsent()))
+	wantError(t, trash.Copy(ctx, "b", f.files, source, storage.IfAbsent()), storage.ErrConflict)
+
+	copied := must(trash.Stat(ctx, "b"))(t)
+	equal(t, "content type", copied.ContentType, source.ContentType)
+	equal(t, "metadata", copied.Metadata, source.Metadata)
+	equal(t, "text", read(t, trash, "b"), "new")
+}
+
+func TestCopyWaitsWhileTheServiceIsCopying(t *testing.T) {
+	withStatus := func(status string) proxy.Hook {
+		return func(_ *proxy.Call, forward func() *proxy.Reply) *proxy.Reply {
+			reply := forward()
+			reply.Header.Set("x-ms-copy-status", status)
+			return reply
+		}
+	}
+	for status, want := range map[string]error{"pending": nil, "aborted": storage.ErrConflict} {
+		f := setUp(t)
+		source := put(t, f.files, "a", "text")
+		f.once(proxy.CopyBlob, withStatus("pending"))
+		f.once(proxy.GetBlobProperties, withStatus(status))
+		f.Proxy.ResetStats()
+		wantError(t, f.files.Copy(t.Context(), "b", f.files, source, storage.If{}), want)
+		if want == nil {
+			equal(t, "looks at the copy", f.calls(proxy.GetBlobProperties), 2)
+		}
+	}
+}
+
+func TestALargeUploadRepeatsOnlyTheBlockThatFailed(t *testing.T) {
+	f := setUp(t)
+	data := make([]byte, 8<<20+1000)
+	must(rand.NewChaCha8([32]byte{}).Read(data))(t)
+	f.once(proxy.PutBlock, loseReply)
+	check(t, f.files.Write(t.Context(), "big", data, storage.Upload{ContentType: "video/mp4", If: storage.IfAbsent()}))
+	equal(t, "blocks sent", f.calls(proxy.PutBlock), 3)
+
+	b, got, err := f.files.Read(t.Context(), "big", int64(len(data)))
+	check(t, err)
+	equal(t, "content type", b.ContentType, "video/mp4")
+	if !bytes.Equal(got, data) {
+		t.Error("the bytes changed")
+	}
+}

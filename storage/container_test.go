@@ -1,0 +1,68 @@
+package storage_test
+
+import (
+	"io"
+	"net/http"
+	"slices"
+	"testing"
+
+	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/test/proxy"
+)
+
+func TestAListingGoesThroughEveryPage(t *testing.T) {
+	f := setUp(t)
+	for _, name := range []string{"s/1", "t/1", "t/a/1", "t/a/2", "t/b/1", "t/z", "u"} {
+		put(t, f.files, name, "")
+	}
+	for listing, want := range map[storage.Listing][]string{
+		{Prefix: "t/", PageSize: 2}:                {"t/1", "t/a/1", "t/a/2", "t/b/1", "t/z"},
+		{Prefix: "t/", PageSize: 2, Folders: true}: {"t/1", "t/a/", "t/b/", "t/z"},
+		{Folders: true}:                            {"s/", "t/", "u"},
+		{Prefix: "none"}:                           nil,
+	} {
+		var names []string
+		for _, b := range collect(t, f.files.List(t.Context(), listing)) {
+			names = append(names, b.Name)
+		}
+		slices.Sort(names)
+		equal(t, "names", names, want)
+	}
+}
+
+func TestAnyoneCanFetchAPublicBlobByItsURL(t *testing.T) {
+	f, ctx := setUp(t), t.Context()
+	must(f.account.Create(ctx, storage.Schema{{Kind: storage.BlobKind, Name: "media", Public: true}}))(t)
+	media := f.account.Container("media")
+	equal(t, "access", must(media.Access(ctx))(t), storage.Readable)
+	const name = "t/50% café #1?.png"
+	put(t, media, name, "picture")
+
+	resp, err := http.Get(media.URL(name))
+	check(t, err)
+	defer resp.Body.Close()
+	equal(t, "body", string(must(io.ReadAll(resp.Body))(t)), "picture")
+}
+
+func TestAccessCanBeChanged(t *testing.T) {
+	f := setUp(t)
+	equal(t, "access at first", must(f.files.Access(t.Context()))(t), storage.Private)
+	for _, access := range []storage.Access{storage.Listable, storage.Readable, storage.Private} {
+		check(t, f.files.SetAccess(t.Context(), access))
+		equal(t, "access", must(f.files.Access(t.Context()))(t), access)
+	}
+}
+
+func TestAnAccountThatForbidsPublicAccessGetsAPrivateContainer(t *testing.T) {
+	f, ctx := setUp(t), t.Context()
+	f.Proxy.Intercept(func(c *proxy.Call, forward func() *proxy.Reply) *proxy.Reply {
+		if c.Header.Get("x-ms-blob-public-access") != "" {
+			return c.Fail(http.StatusConflict, "PublicAccessNotPermitted")
+		}
+		return forward()
+	})
+	must(f.account.Create(ctx, storage.Schema{{Kind: storage.BlobKind, Name: "media", Public: true}}))(t)
+	media := f.account.Container("media")
+	equal(t, "access", must(media.Access(ctx))(t), storage.Private)
+	wantError(t, media.SetAccess(ctx, storage.Readable), storage.ErrPublicForbidden)
+}

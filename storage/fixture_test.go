@@ -1,0 +1,179 @@
+package storage_test
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/test/proxy"
+	"github.com/stokerhq/stoker/test/rig"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+const tableName = "Items"
+
+func schema() storage.Schema {
+	return slices.Concat(storage.Tables(tableName), storage.Queues("jobs"), storage.Containers("files"))
+}
+
+// fixture is an account that holds [schema], reached through the proxy.
+type fixture struct {
+	*rig.Account
+	account   *storage.Account
+	table     *storage.Table
+	partition *storage.Partition
+	queue     *storage.Queue
+	files     *storage.Container
+}
+
+func setUp(t *testing.T, options ...func(*storage.Config)) *fixture {
+	t.Helper()
+	f := &fixture{Account: rig.New(t)}
+	must(open(t, storage.Config{ConnectionString: f.Direct}).Create(t.Context(), schema()))(t)
+	cfg := storage.Config{ConnectionString: f.ConnectionString(), Patience: rig.Patience}
+	for _, option := range options {
+		option(&cfg)
+	}
+	f.account = open(t, cfg)
+	f.table, f.queue, f.files = f.account.Table(tableName), f.account.Queue("jobs"), f.account.Container("files")
+	f.partition = f.table.Partition("p")
+	return f
+}
+
+func impatient(cfg *storage.Config) { cfg.Patience = 50 * time.Millisecond }
+
+func open(t *testing.T, cfg storage.Config) *storage.Account {
+	t.Helper()
+	a := must(storage.Open(cfg))(t)
+	t.Cleanup(a.Close)
+	return a
+}
+
+// direct is the fixture's partition as another program sees it, past the proxy.
+func (f *fixture) direct(t *testing.T) *storage.Partition {
+	t.Helper()
+	return open(t, storage.Config{ConnectionString: f.Direct}).Table(tableName).Partition("p")
+}
+
+// once gives the next call of one operation to hook.
+func (f *fixture) once(op proxy.Operation, hook proxy.Hook) {
+	var used atomic.Bool
+	f.Proxy.Intercept(func(c *proxy.Call, forward func() *proxy.Reply) *proxy.Reply {
+		if c.Operation != op || used.Swap(true) {
+			return forward()
+		}
+		return hook(c, forward)
+	})
+}
+
+func (f *fixture) calls(op proxy.Operation) int { return f.Proxy.Stats().ByOperation[op] }
+
+// counts returns the property n of every row in the table, by RowKey.
+func (f *fixture) counts(t *testing.T) map[string]int64 {
+	t.Helper()
+	counts := map[string]int64{}
+	table := open(t, storage.Config{ConnectionString: f.Direct}).Table(tableName)
+	for _, row := range collect(t, table.Scan(t.Context(), storage.Query{})) {
+		counts[row.Key] = row.Props.Int("n")
+	}
+	return counts
+}
+
+func loseReply(_ *proxy.Call, forward func() *proxy.Reply) *proxy.Reply {
+	forward()
+	return nil
+}
+
+func failWith(status int, code string) proxy.Hook {
+	return func(c *proxy.Call, _ func() *proxy.Reply) *proxy.Reply { return c.Fail(status, code) }
+}
+
+func count(n int64) storage.Props { return storage.Props{"n": storage.Int(n)} }
+
+func all(keys []string, n int64) map[string]int64 {
+	counts := map[string]int64{}
+	for _, key := range keys {
+		counts[key] = n
+	}
+	return counts
+}
+
+func numbered(n int) []string {
+	keys := make([]string, n)
+	for i := range keys {
+		keys[i] = fmt.Sprintf("k%05d", i)
+	}
+	return keys
+}
+
+func inserts(keys ...string) []storage.Write {
+	writes := make([]storage.Write, len(keys))
+	for i, key := range keys {
+		writes[i] = storage.Insert(key, count(0))
+	}
+	return writes
+}
+
+func fill(t *testing.T, p *storage.Partition, keys ...string) {
+	t.Helper()
+	for chunk := range slices.Chunk(keys, storage.MaxTransactionRows) {
+		must(p.Commit(t.Context(), inserts(chunk...)...))(t)
+	}
+}
+
+func keysOf(rows []*storage.Row) []string {
+	var keys []string
+	for _, row := range rows {
+		keys = append(keys, row.Key)
+	}
+	return keys
+}
+
+func collect[T any](t *testing.T, items iter.Seq2[T, error]) []T {
+	t.Helper()
+	var list []T
+	for item, err := range items {
+		check(t, err)
+		list = append(list, item)
+	}
+	return list
+}
+
+func must[T any](v T, err error) func(*testing.T) T {
+	return func(t *testing.T) T {
+		t.Helper()
+		check(t, err)
+		return v
+	}
+}
+
+func errorOf[T any](_ T, err error) error { return err }
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantError(t *testing.T, err, want error) {
+	t.Helper()
+	if !errors.Is(err, want) {
+		t.Errorf("got the error %v, want %q", err, want)
+	}
+}
+
+func equal[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-want +got):\n%.2000s", what, diff)
+	}
+}

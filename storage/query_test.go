@@ -1,0 +1,87 @@
+package storage_test
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/test/proxy"
+)
+
+func TestFiltersSelectRows(t *testing.T) {
+	f := setUp(t)
+	fill(t, f.partition, "a", "b", "b'", "b'1", "b.", "b.1", "b0", "c", "é", "é1", "ê", "😀", "😀1", "😁", "\U0001F3FF1", "\uD7FF1", "\uE000")
+	fill(t, f.table.Partition("q"), "b")
+	for name, c := range map[string]struct {
+		filter storage.Filter
+		want   []string
+	}{
+		"range":                    {storage.Where("RowKey", storage.Above, "a").And(storage.Where("RowKey", storage.AtMost, "b'")), []string{"b", "b'"}},
+		"apostrophe":               {storage.Prefix("RowKey", "b'"), []string{"b'", "b'1"}},
+		"just below a slash":       {storage.Prefix("RowKey", "b."), []string{"b.", "b.1"}},
+		"accent":                   {storage.Prefix("RowKey", "é"), []string{"é", "é1"}},
+		"emoji":                    {storage.Prefix("RowKey", "😀"), []string{"😀", "😀1"}},
+		"last low surrogate":       {storage.Prefix("RowKey", "\U0001F3FF"), []string{"\U0001F3FF1"}},
+		"just below surrogates":    {storage.Prefix("RowKey", "\uD7FF"), []string{"\uD7FF1"}},
+		"text that reads as OData": {storage.Where("RowKey", storage.Equal, "x' or RowKey ne '"), nil},
+	} {
+		rows := collect(t, f.table.Scan(t.Context(), storage.Query{Partition: "p", Filter: c.filter}))
+		equal(t, name, keysOf(rows), c.want)
+	}
+}
+
+func TestSelectKeepsKeysTimestampAndETag(t *testing.T) {
+	f, ctx := setUp(t), t.Context()
+	must(f.partition.Commit(ctx, storage.Insert("a", storage.Props{"n": storage.Int(1 << 60), "other": storage.Int(2)})))(t)
+	want := must(f.partition.Get(ctx, "a"))(t)
+
+	want.Props = count(1 << 60)
+	equal(t, "one property", must(f.table.First(ctx, storage.Query{Select: []string{"n", "absent"}}))(t), want)
+	want.Props = storage.Props{}
+	equal(t, "no property", must(f.table.First(ctx, storage.Query{Select: []string{}}))(t), want)
+}
+
+func TestEveryRowIsSeenOnceThroughEmptyPagesAndHalfContinuations(t *testing.T) {
+	f, ctx := setUp(t), t.Context()
+	partitions := []string{"t:a", "t:café", "t:o''b", "t:z+ &"}
+	var want []string
+	for _, partition := range partitions {
+		keys := []string{"50%25", "a", "café", "chef's-table", "o''b", "語"}
+		fill(t, f.table.Partition(partition), keys...)
+		want = append(want, keys...)
+	}
+	fill(t, f.table.Partition("u:a"), "other")
+
+	f.Proxy.SetFaults(proxy.Faults{Seed: 1, EmptyPage: 0.4, HalfContinuation: 0.6})
+	for size := 1; size <= 4; size++ {
+		q := storage.Query{Filter: storage.Prefix("PartitionKey", "t:"), PageSize: size}
+		equal(t, "rows", keysOf(collect(t, f.table.Scan(ctx, q))), want)
+	}
+	equal(t, "partitions", collect(t, f.table.Partitions(ctx, "t:")), partitions)
+	if faults := f.Proxy.Stats().Faults; faults[proxy.EmptyPage] == 0 || faults[proxy.HalfContinuation] == 0 {
+		t.Errorf("the scans met only %v", faults)
+	}
+}
+
+func TestAPageThatIsCutShortIsReadAgain(t *testing.T) {
+	f := setUp(t)
+	fill(t, f.partition, "a", "b")
+	f.once(proxy.QueryEntities, func(_ *proxy.Call, forward func() *proxy.Reply) *proxy.Reply {
+		reply := forward()
+		reply.Body = reply.Body[:len(reply.Body)-2]
+		return reply
+	})
+	equal(t, "rows", keysOf(collect(t, f.table.Scan(t.Context(), storage.Query{}))), []string{"a", "b"})
+	equal(t, "tries", f.calls(proxy.QueryEntities), 2)
+}
+
+func TestAScanThatFailsDoesNotLookFinished(t *testing.T) {
+	f := setUp(t)
+	f.Proxy.Intercept(failWith(http.StatusForbidden, "AuthorizationFailure"))
+	wantError(t, errorOf(f.table.First(t.Context(), storage.Query{})), storage.ErrUnavailable)
+	var last error
+	for _, last = range f.table.Partitions(t.Context(), "") {
+		continue
+	}
+	wantError(t, last, storage.ErrUnavailable)
+}

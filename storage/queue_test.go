@@ -1,0 +1,127 @@
+package storage_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azqueue"
+
+	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/test/proxy"
+)
+
+func (f *fixture) receive(t *testing.T) *storage.Message {
+	t.Helper()
+	messages := must(f.queue.Receive(t.Context(), 100, time.Minute))(t)
+	if len(messages) != 1 {
+		t.Fatalf("received %d messages, want 1", len(messages))
+	}
+	return messages[0]
+}
+
+func (f *fixture) wantQueue(t *testing.T, visible, depth int) {
+	t.Helper()
+	equal(t, "visible messages", len(must(f.queue.Peek(t.Context(), 100))(t)), visible)
+	got, now, err := f.queue.Depth(t.Context())
+	check(t, err)
+	equal(t, "depth", got, depth)
+	if now.IsZero() {
+		t.Error("the service's time is missing")
+	}
+}
+
+func TestAMessageArrivesAsSentAndNeverExpires(t *testing.T) {
+	f, ctx := setUp(t), t.Context()
+	for _, text := range []string{`{"a":"<b> & 'é' 😀"}`, "\uFEFF{}", "two\nlines", strings.Repeat("x", storage.MaxMessageSize)} {
+		check(t, f.queue.Send(ctx, text, 0))
+		f.wantQueue(t, 1, 1)
+		m := f.receive(t)
+		equal(t, "text", m.Text, text)
+		equal(t, "deliveries", m.Deliveries, 1)
+		if m.Mortal() || m.Queued.IsZero() {
+			t.Errorf("queued at %v and expires at %v", m.Queued, m.Expires)
+		}
+		f.wantQueue(t, 0, 1)
+		check(t, f.queue.Delete(ctx, m))
+		f.wantQueue(t, 0, 0)
+	}
+}
+
+func TestADelayedMessageIsHidden(t *testing.T) {
+	f := setUp(t)
+	check(t, f.queue.Send(t.Context(), "soon", time.Hour))
+	check(t, f.queue.Send(t.Context(), "past the longest delay", 30*24*time.Hour))
+	f.wantQueue(t, 0, 2)
+}
+
+func TestRenewKeepsTheTextAndRewriteReplacesIt(t *testing.T) {
+	f, ctx := setUp(t), t.Context()
+	check(t, f.queue.Send(ctx, "first", 0))
+	m := f.receive(t)
+	check(t, f.queue.Renew(ctx, m, time.Hour))
+	f.wantQueue(t, 0, 1)
+	check(t, f.queue.Renew(ctx, m, 0))
+	m = f.receive(t)
+	equal(t, "text after renewing", m.Text, "first")
+	equal(t, "deliveries", m.Deliveries, 2)
+
+	if f.queue.Rewrite(ctx, m, "", 0) == nil {
+		t.Error("the message was rewritten to nothing")
+	}
+	check(t, f.queue.Rewrite(ctx, m, "second", time.Hour))
+	check(t, f.queue.Renew(ctx, m, 0))
+	equal(t, "text after rewriting", f.receive(t).Text, "second")
+}
+
+func TestTextThatAQueueWouldAlterIsRefused(t *testing.T) {
+	f, ctx := setUp(t), t.Context()
+	check(t, f.queue.Send(ctx, "kept", 0))
+	m := f.receive(t)
+	f.Proxy.ResetStats()
+	for _, text := range []string{"a\x00b", "a\uFFFFb", "a\xffb", strings.Repeat("x", storage.MaxMessageSize+1)} {
+		if f.queue.Send(ctx, text, 0) == nil || f.queue.Rewrite(ctx, m, text, 0) == nil {
+			t.Errorf("%.20q was accepted", text)
+		}
+	}
+	equal(t, "calls", f.Proxy.Stats().Calls, 0)
+}
+
+func TestAMessageIsNeverHiddenPastItsExpiry(t *testing.T) {
+	f, ctx := setUp(t), t.Context()
+	sender := must(azqueue.NewQueueClientFromConnectionString(f.Direct, "jobs", nil))(t)
+	must(sender.EnqueueMessage(ctx, "mortal", &azqueue.EnqueueMessageOptions{TimeToLive: new(int32(600))}))(t)
+	m := f.receive(t)
+	if !m.Mortal() {
+		t.Errorf("a message that expires at %v is not mortal", m.Expires)
+	}
+	check(t, f.queue.Renew(ctx, m, time.Hour))
+	f.wantQueue(t, 0, 1)
+	equal(t, "calls that Azure would refuse", len(f.Proxy.Violations()), 0)
+}
+
+func TestAMessageThatAnotherTookIsNotFound(t *testing.T) {
+	f, ctx := setUp(t), t.Context()
+	check(t, f.queue.Send(ctx, "text", 0))
+	lost := f.receive(t)
+	check(t, f.queue.Renew(ctx, lost, 0))
+	taken := f.receive(t)
+
+	wantError(t, f.queue.Renew(ctx, lost, time.Minute), storage.ErrNotFound)
+	wantError(t, f.queue.Rewrite(ctx, lost, "other", time.Minute), storage.ErrNotFound)
+	wantError(t, f.queue.Delete(ctx, lost), storage.ErrNotFound)
+	f.once(proxy.DeleteMessage, failWith(http.StatusBadRequest, "PopReceiptMismatch"))
+	wantError(t, f.queue.Delete(ctx, lost), storage.ErrNotFound)
+
+	check(t, f.queue.Delete(ctx, taken))
+	wantError(t, f.queue.Delete(ctx, taken), storage.ErrNotFound)
+}
+
+func TestARenewalWhoseReplyIsLostLosesTheLeaseButNotTheMessage(t *testing.T) {
+	f, ctx := setUp(t), t.Context()
+	check(t, f.queue.Send(ctx, "text", 0))
+	f.once(proxy.UpdateMessage, loseReply)
+	wantError(t, f.queue.Renew(ctx, f.receive(t), 0), storage.ErrNotFound)
+	equal(t, "text", f.receive(t).Text, "text")
+}

@@ -1,0 +1,152 @@
+package storage_test
+
+import (
+	"bytes"
+	"math"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/data/aztables"
+	"github.com/go-json-experiment/json"
+
+	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/test/proxy"
+)
+
+func TestARowChangesOnlyUnderItsETag(t *testing.T) {
+	f, ctx := setUp(t), t.Context()
+	p := f.partition
+	etags := must(p.Commit(ctx, storage.Insert("a", storage.Props{"old": storage.Bool(true)})))(t)
+	first := must(p.Get(ctx, "a"))(t)
+	equal(t, "ETags", etags, []string{first.ETag})
+	if first.Timestamp.IsZero() {
+		t.Error("the row has no Timestamp")
+	}
+	wantError(t, errorOf(p.Commit(ctx, storage.Insert("a", count(9)))), storage.ErrConflict)
+
+	must(p.Commit(ctx, storage.Put("a", first, count(1))))(t)
+	wantError(t, errorOf(p.Commit(ctx, storage.Put("a", first, count(9)))), storage.ErrConflict)
+	wantError(t, errorOf(p.Commit(ctx, storage.Delete(first))), storage.ErrConflict)
+	wantError(t, errorOf(p.Commit(ctx, storage.Put("a", &storage.Row{Key: "a"}, count(9)))), storage.ErrConflict)
+	second := must(p.Get(ctx, "a"))(t)
+	equal(t, "properties", second.Props, count(1))
+
+	must(p.Commit(ctx, storage.Delete(second)))(t)
+	wantError(t, errorOf(p.Get(ctx, "a")), storage.ErrNotFound)
+	wantError(t, errorOf(p.Commit(ctx, storage.Put("a", second, count(9)))), storage.ErrNotFound)
+	equal(t, "row found", must(p.Find(ctx, "a"))(t), nil)
+
+	must(p.Commit(ctx, storage.Upsert("a", count(2))))(t)
+	must(p.Commit(ctx, storage.Upsert("a", count(3))))(t)
+	equal(t, "rows", f.counts(t), map[string]int64{"a": 3})
+}
+
+func TestAwkwardKeysWorkInEveryCall(t *testing.T) {
+	f, ctx := setUp(t), t.Context()
+	for _, key := range []string{
+		"chef's-table", "o'b", "o''b", "50%25", "50%", "café", "a b+c", "a&b=c", `say "hi"`, "😀", "a,b", "(a)", "..",
+		"x' or RowKey ne '", "{a}", "$batch", " a ", strings.Repeat("k", storage.MaxKeyLength), strings.Repeat("語", storage.MaxKeyLength),
+	} {
+		t.Run(string([]rune(key + "________")[:8]), func(t *testing.T) {
+			check(t, storage.CheckKey(key))
+			p := f.table.Partition(key)
+			stored := func(want int64) *storage.Row {
+				t.Helper()
+				q := storage.Query{Partition: key, Filter: storage.Where("RowKey", storage.Equal, key)}
+				rows := collect(t, f.table.Scan(ctx, q))
+				if len(rows) != 1 || rows[0].Partition != key || rows[0].Key != key || rows[0].Props.Int("n") != want {
+					t.Fatalf("the query returned %+v, want the one row with n = %d", rows, want)
+				}
+				equal(t, "row read by key", must(p.Get(ctx, key))(t), rows[0])
+				return rows[0]
+			}
+			// With company, a write travels in a transaction.
+			for _, company := range [][]storage.Write{nil, {storage.Upsert("other", nil)}} {
+				commit := func(w storage.Write) {
+					t.Helper()
+					must(p.Commit(ctx, append([]storage.Write{w}, company...)...))(t)
+				}
+				commit(storage.Insert(key, count(1)))
+				commit(storage.Put(key, stored(1), count(2)))
+				stored(2)
+				commit(storage.Upsert(key, count(3)))
+				commit(storage.Delete(stored(3)))
+				wantError(t, errorOf(p.Get(ctx, key)), storage.ErrNotFound)
+			}
+		})
+	}
+}
+
+func TestValuesComeBackAsTheyWereWritten(t *testing.T) {
+	f, ctx := setUp(t), t.Context()
+	props := storage.Props{
+		"int32":      storage.Int(math.MinInt32),
+		"pastInt32":  storage.Int(math.MaxInt32 + 1),
+		"lastExact":  storage.Int(1 << 53),
+		"int64":      storage.Int(1<<53 + 1),
+		"maxInt64":   storage.Int(math.MaxInt64),
+		"fraction":   must(storage.Number("0.1"))(t),
+		"huge":       must(storage.Number("1e300"))(t),
+		"yes":        storage.Bool(true),
+		"empty":      storage.String(""),
+		"digits":     storage.String("123"),
+		"date":       storage.String("2027-01-01T10:00:00Z"),
+		"fødselsdag": storage.String("o'b \"😀\" \\ \u2028 \x00 $& {}"),
+		"framing":    storage.String("\r\n--changeset_x\r\nHTTP/1.1 500 No\r\n\r\nDELETE If-Match: *"),
+		"longest":    storage.String(strings.Repeat("é", storage.MaxTextLength)),
+		"bytes":      storage.Binary([]byte{0, 255, 7}),
+		"guid":       {Type: storage.TypeGUID, JSON: `"c9da6455-213d-42c9-9a79-3e9149a57833"`},
+		"when":       {Type: storage.TypeDateTime, JSON: `"2027-01-01T10:00:00.1234567Z"`},
+	}
+	must(f.partition.Commit(ctx, storage.Insert("alone", props)))(t)
+	must(f.partition.Commit(ctx, storage.Insert("inserted", props), storage.Upsert("replaced", props)))(t)
+	rows := collect(t, f.table.Scan(ctx, storage.Query{}))
+	equal(t, "keys", keysOf(rows), []string{"alone", "inserted", "replaced"})
+	for _, row := range rows {
+		equal(t, row.Key+" in a query", row.Props, props)
+		equal(t, row.Key+" by key", must(f.partition.Get(ctx, row.Key))(t).Props, props)
+	}
+}
+
+func TestAzuresOwnClientReadsWhatWasWritten(t *testing.T) {
+	f, ctx := setUp(t), t.Context()
+	props := storage.Props{"big": storage.Int(1<<53 + 1), "name": storage.String("o'b")}
+	must(f.partition.Commit(ctx, storage.Upsert("o''b", props), storage.Upsert("50%25", props)))(t)
+
+	client := must(aztables.NewServiceClientFromConnectionString(f.Direct, nil))(t).NewClient(tableName)
+	page := must(client.NewListEntitiesPager(nil).NextPage(ctx))(t)
+	var got [][4]any
+	for _, entity := range page.Entities {
+		var fields map[string]any
+		check(t, json.Unmarshal(entity, &fields))
+		got = append(got, [4]any{fields["RowKey"], fields["name"], fields["big"], fields["big@odata.type"]})
+	}
+	equal(t, "rows", got, [][4]any{{"50%25", "o'b", "9007199254740993", "Edm.Int64"}, {"o''b", "o'b", "9007199254740993", "Edm.Int64"}})
+}
+
+func TestLongTextAndBytesSpanProperties(t *testing.T) {
+	f, ctx := setUp(t), t.Context()
+	text := strings.Repeat("a", storage.MaxTextLength-1) + strings.Repeat("😀", storage.MaxTextLength)
+	data := bytes.Repeat([]byte{0, 1, 255}, 50_000)
+	at := time.Date(2027, 1, 1, 10, 0, 0, 123456789, time.FixedZone("", 3600))
+	props := storage.Props{}
+	props.SetLong("text", text)
+	props.SetBytes("data", data)
+	props.SetTime("at", at)
+	check(t, props.Check(0, 0))
+	must(f.partition.Commit(ctx, storage.Insert("a", props)))(t)
+
+	got := must(f.partition.Get(ctx, "a"))(t).Props
+	if got.Long("text") != text || !bytes.Equal(got.Bytes("data"), data) {
+		t.Error("the text or the bytes changed")
+	}
+	equal(t, "time", got.Time("at"), at)
+}
+
+func TestAWriteWhoseReplyIsLostIsAConflict(t *testing.T) {
+	f := setUp(t)
+	f.once(proxy.InsertEntity, loseReply)
+	wantError(t, errorOf(f.partition.Commit(t.Context(), storage.Insert("a", count(1)))), storage.ErrConflict)
+	equal(t, "rows", f.counts(t), map[string]int64{"a": 1})
+}
