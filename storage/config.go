@@ -57,7 +57,14 @@ type connection struct {
 	scheme, suffix string // for endpoints that follow from the name
 }
 
-var accountName = regexp.MustCompile(`^[a-z0-9]{3,24}$`)
+var (
+	accountName = regexp.MustCompile(`^[a-z0-9]{3,24}$`)
+	notInQuery  = regexp.MustCompile(`[?#]|[^!-~]`)
+
+	errBadSAS = errors.New("the SAS token must be a query string with a sig parameter, not a whole URL")
+)
+
+func bareSAS(token string) string { return strings.TrimPrefix(strings.TrimSpace(token), "?") }
 
 func (cfg Config) resolve() (connection, error) {
 	c := connection{name: strings.TrimSpace(cfg.AccountName), endpoints: map[Kind]string{}}
@@ -68,13 +75,16 @@ func (cfg Config) resolve() (connection, error) {
 			return c, fmt.Errorf("connection string: %w", err)
 		}
 	case cfg.AccountKey != "":
-		c.key = strings.TrimSpace(cfg.AccountKey)
+		if c.key = strings.TrimSpace(cfg.AccountKey); c.key == "" {
+			return c, errors.New("the account key is blank")
+		}
 	case cfg.SASToken != "":
-		c.sas = strings.TrimSpace(cfg.SASToken)
+		if c.sas = bareSAS(cfg.SASToken); c.sas == "" {
+			return c, errBadSAS
+		}
 	default:
 		c.credential = cfg.Credential
 	}
-	c.sas = strings.TrimPrefix(c.sas, "?")
 	if err := c.checkCredentials(); err != nil {
 		return c, err
 	}
@@ -111,8 +121,8 @@ func (c connection) checkCredentials() error {
 	if _, err := base64.StdEncoding.DecodeString(c.key); err != nil {
 		return errors.New("the account key is not base64; copy it again from the account's access keys")
 	}
-	if query, err := url.ParseQuery(c.sas); c.sas != "" && (err != nil || query.Get("sig") == "" || strings.ContainsAny(c.sas, "?# ")) {
-		return errors.New("the SAS token must be a query string with a sig parameter, not a whole URL")
+	if query, err := url.ParseQuery(c.sas); c.sas != "" && (err != nil || query.Get("sig") == "" || notInQuery.MatchString(c.sas)) {
+		return errBadSAS
 	}
 	return nil
 }

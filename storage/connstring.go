@@ -39,7 +39,7 @@ func parseConnectionString(text string) (connection, error) {
 		endpoints: map[Kind]string{},
 	}
 	if c.key == "" {
-		c.sas = settings["sharedaccesssignature"]
+		c.sas = bareSAS(settings["sharedaccesssignature"])
 	}
 	if c.key == "" && c.sas == "" {
 		return connection{}, errors.New("it holds neither AccountKey nor SharedAccessSignature (a shell cuts it at the first ; unless it is quoted)")

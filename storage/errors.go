@@ -61,13 +61,15 @@ func (e *Error) Error() string {
 		text += " (check the credential's roles or expiry, the account's firewall and this machine's clock; `stoker doctor` tests each)"
 	case e.missing():
 		text += " (`stoker setup` creates it)"
+	case e.foreign():
+		text += " (this is not how storage answers; check the endpoint and any proxy)"
 	}
 	return text
 }
 
 // Is matches the package's sentinel errors.
 func (e *Error) Is(target error) bool {
-	unavailable := e.transient() || e.denied() || e.missing()
+	unavailable := e.transient() || e.denied() || e.missing() || e.foreign()
 	switch target {
 	case ErrUnavailable:
 		return unavailable
@@ -95,6 +97,12 @@ func (e *Error) transient() bool {
 
 func (e *Error) denied() bool {
 	return e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden || e.Code == "AccountRequiresHttps"
+}
+
+// foreign picks out a gateway's or a wrong host's answer, which says nothing
+// about the item: storage never redirects, and gives each 404 a code.
+func (e *Error) foreign() bool {
+	return e.Status == http.StatusNotFound && e.Code == "" || e.Status/100 == 3 && e.Status != http.StatusNotModified
 }
 
 func (e *Error) missing() bool {

@@ -99,12 +99,13 @@ func checkBlobName(name string) error {
 
 var (
 	tableName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]{2,62}$`)
-	dnsName   = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*$|^\$(web|root)$`)
+	dnsName   = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*$`)
 )
 
 // CheckName says why the service would refuse r's name.
 func (r Resource) CheckName() error {
 	switch {
+	case r.Kind == BlobKind && (r.Name == "$web" || r.Name == "$root"):
 	case r.Kind == TableKind && (!tableName.MatchString(r.Name) || strings.EqualFold(r.Name, "tables")):
 		return fmt.Errorf("table name %q must be 3 to 63 letters and digits, starting with a letter", r.Name)
 	case r.Kind != TableKind && (!dnsName.MatchString(r.Name) || len(r.Name) < 3 || len(r.Name) > 63):

@@ -17,7 +17,8 @@ const (
 	MaxTextLength = 32000 // UTF-16 units; the service's 64 KiB, with a margin
 	MaxRowSize    = 1 << 20
 
-	maxBinary = 64000
+	maxBinary  = 64 << 10
+	binaryPart = 64000 // with the same margin
 )
 
 // Row is a table entity.
@@ -68,7 +69,7 @@ func (p Props) Long(name string) string { return strings.Join(p.parts(name), "")
 // SetBytes is [Props.SetLong] for binary data, which takes half the room of text.
 func (p Props) SetBytes(name string, data []byte) {
 	part := 0
-	for chunk := range slices.Chunk(data, maxBinary) {
+	for chunk := range slices.Chunk(data, binaryPart) {
 		p[partName(name, part)] = Binary(chunk)
 		part++
 	}
@@ -133,6 +134,11 @@ func CheckProp(name string, v Value) error {
 	if v.Type == TypeString && len(v.JSON) > MaxTextLength {
 		if n := Length(v.Text()); n > MaxTextLength {
 			return fmt.Errorf("is %d characters long; a column holds %d", n, MaxTextLength)
+		}
+	}
+	if v.Type == TypeBinary {
+		if n := base64.RawStdEncoding.DecodedLen(len(strings.TrimRight(v.Text(), "="))); n > maxBinary {
+			return fmt.Errorf("is %d bytes long; a column holds %d", n, maxBinary)
 		}
 	}
 	return nil

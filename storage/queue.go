@@ -47,7 +47,8 @@ type Message struct {
 func (m *Message) Mortal() bool { return m.Expires.Year() < 9999 }
 
 // Send adds a message that never expires, and becomes visible after delay. If
-// a reply is lost, the message may be added twice.
+// a reply is lost, the message may be added twice. Azurite can break a
+// character beyond ASCII in a long message, so prefer base64.
 func (q *Queue) Send(ctx context.Context, text string, delay time.Duration) error {
 	if err := checkText(text); err != nil {
 		return err

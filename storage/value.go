@@ -72,8 +72,11 @@ func Number(literal string) (Value, error) {
 		return Int(n), nil
 	}
 	f, err := strconv.ParseFloat(literal, 64)
-	if err != nil {
+	if math.IsInf(f, 0) {
 		return Value{}, errors.New("is a number too large for a table")
+	}
+	if err != nil || math.IsNaN(f) {
+		return Value{}, errors.New("is not a number")
 	}
 	if f == math.Trunc(f) && math.Abs(f) <= maxExact {
 		return Int(int64(f)), nil
@@ -85,7 +88,7 @@ func double(f float64) Value { return Value{TypeDouble, string(jsontext.AppendFl
 
 // Text is a string's content, or any other value's literal without quotes.
 func (v Value) Text() string {
-	if !strings.HasPrefix(v.JSON, `"`) {
+	if len(v.JSON) < 2 || v.JSON[0] != '"' {
 		return v.JSON
 	}
 	if !strings.Contains(v.JSON, `\`) {

@@ -60,8 +60,9 @@ func (r *Row) condition() string {
 
 // Size is at least the bytes that w takes in a transaction.
 func (w Write) Size() int {
-	// The keys stand in the URL, at up to nine bytes a unit, and in the body.
-	size := 1024 + 12*MaxKeyLength + 8*len(w.Key)
+	// Beside the headers and a SAS, the keys stand in the URL, at up to nine
+	// bytes a unit, and in the body, at up to six.
+	size := 2048 + 15*MaxKeyLength + 8*len(w.Key)
 	for name, v := range w.Props {
 		size += 2*len(name) + 40 + len(v.JSON) + 3*strings.Count(v.JSON, separatorPrefix)
 	}

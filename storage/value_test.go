@@ -1,0 +1,86 @@
+package storage
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+func TestANumberTakesTheTypeThatJavaScriptReadsBack(t *testing.T) {
+	for literal, want := range map[string]Value{
+		"2147483647":       {TypeInt32, "2147483647"},
+		"1.0":              {TypeInt32, "1"},
+		"1e3":              {TypeInt32, "1000"},
+		"-2147483649":      {TypeDouble, "-2147483649"},
+		"0.1":              {TypeDouble, "0.1"},
+		"9007199254740992": {TypeDouble, "9007199254740992"},
+		"9007199254740993": {TypeInt64, `"9007199254740993"`},
+		"1e30":             {TypeDouble, "1e+30"},
+		"1e400":            {},
+	} {
+		if got, err := Number(literal); got != want || (err != nil) != (want == Value{}) {
+			t.Errorf("Number(%s) = %v, %v; want %v", literal, got, err, want)
+		}
+	}
+}
+
+func TestIntReadsEveryFormOfAWholeNumber(t *testing.T) {
+	for literal, whole := range map[string]bool{"123": true, "123.0": true, `"123"`: true, "1.5": false, `"NaN"`: false, "1e30": false, "true": false, "": false} {
+		if n, ok := (Value{JSON: literal}).Int(); ok != whole || ok && n != 123 {
+			t.Errorf("%s is read as %d, %t", literal, n, ok)
+		}
+	}
+}
+
+func TestCheckNamesTheFieldThatARowCannotHold(t *testing.T) {
+	fields := func(n int, v Value) Props {
+		props := Props{}
+		for i := range n {
+			props["f"+strconv.Itoa(100+i)] = v
+		}
+		return props
+	}
+	full := String(strings.Repeat("a", MaxTextLength))
+	for _, c := range []struct {
+		props Props
+		want  string
+	}{
+		{fields(MaxProps-1, Int(1)), ""},
+		{fields(16, full), ""},
+		{Props{"quotes": String(strings.Repeat(`"`, MaxTextLength))}, ""},
+		{fields(MaxProps, Int(1)), `field "f351" is the first too many`},
+		{fields(17, full), `the largest is field "f100"`},
+		{Props{"body": String(strings.Repeat("a", MaxTextLength-1) + "😀")}, `field "body" is 32001 characters long`},
+		{Props{"z-z": Int(1), "e-mail": Int(1)}, `field "e-mail" is not a valid column name`},
+		{Props{"bytes": Binary(make([]byte, 64<<10))}, ""},
+		{Props{"bytes": Binary(make([]byte, 64<<10+1))}, `field "bytes" is 65537 bytes long`},
+	} {
+		if err := c.props.Check(1, 0); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+			t.Errorf("got %v, want %q", err, c.want)
+		}
+	}
+}
+
+func FuzzValue(f *testing.F) {
+	for _, text := range []string{"", "0", "-0", "1.0", "0.1", "1e400", "9007199254740993", "-9223372036854775809", "NaN", "Inf", "0x1p4", `"`, `"\ud800"`, "\xff"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if s := String(text); !jsontext.Value(s.JSON).IsValid() || utf8.ValidString(text) && s.Text() != text {
+			t.Errorf("String(%q) = %v", text, s)
+		}
+		Value{JSON: text}.Int() // must not panic
+
+		v, err := Number(text)
+		if err != nil {
+			return
+		}
+		want, _ := strconv.ParseFloat(text, 64)
+		if got, err := strconv.ParseFloat(v.Text(), 64); err != nil || got != want || !jsontext.Value(v.JSON).IsValid() {
+			t.Errorf("Number(%q) = %v", text, v)
+		}
+	})
+}
