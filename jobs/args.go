@@ -1,0 +1,60 @@
+// Package jobs is Stoker's wire format: the envelope, packs, the arguments of
+// every built-in job, and a [Producer] that sends them.
+//
+// A job type is a struct with JSON tags and a Kind method. Keys are required
+// unless they are tagged omitempty or omitzero. It may also implement
+// [Validator], [Laned] and [Stamped].
+package jobs
+
+// The queues that a worker reads unless it is told otherwise.
+const (
+	DefaultQueue = "stoker-jobs"
+
+	// BulkQueue is for imports, migrations and repairs, which yield to other work.
+	BulkQueue = "stoker-bulk"
+)
+
+// Args are a job's data.
+type Args interface {
+	// Kind is the job's type on the wire, such as "content.save".
+	Kind() string
+}
+
+// Validator is implemented by [Args] that can be wrong. Senders refuse such a
+// job, and the worker makes it a dead letter without running it.
+type Validator interface {
+	Validate() error
+}
+
+// Lane says which jobs belong together. A worker runs one batch of a lane at
+// a time, and lets tenants take turns.
+type Lane struct {
+	Tenant string
+	Key    string
+}
+
+// Laned is implemented by [Args] that have a tenant, or gain from being batched.
+type Laned interface {
+	Lane() Lane
+}
+
+// Stamped is implemented by [Args] whose sender must give an id and a time,
+// since a repeat in another message could not be recognised without them.
+type Stamped interface {
+	Stamped()
+}
+
+// LaneOf returns the lane of args, which is the zero Lane if they name none.
+func LaneOf(args Args) Lane {
+	if laned, ok := args.(Laned); ok {
+		return laned.Lane()
+	}
+	return Lane{}
+}
+
+func validate(args Args) error {
+	if v, ok := args.(Validator); ok {
+		return v.Validate()
+	}
+	return nil
+}

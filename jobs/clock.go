@@ -1,0 +1,32 @@
+package jobs
+
+import (
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+// Clock stamps jobs. Its zero value is ready, and safe for concurrent use.
+type Clock struct {
+	mu   sync.Mutex
+	last time.Time
+}
+
+// Stamp gives e the id and the time that it lacks. Each time is later than
+// the one before, even if the system's clock steps back.
+func (c *Clock) Stamp(e *Envelope) {
+	if e.ID == "" {
+		e.ID = uuid.Must(uuid.NewV7()).String() // crypto/rand does not fail
+	}
+	if !e.Time.IsZero() {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := time.Now().UTC().Truncate(time.Microsecond)
+	if !now.After(c.last) {
+		now = c.last.Add(time.Microsecond)
+	}
+	c.last, e.Time = now, now
+}

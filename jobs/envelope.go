@@ -1,0 +1,174 @@
+package jobs
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+const (
+	// MaxIDLength is the longest id of a job, in characters.
+	MaxIDLength = 256
+
+	// MaxPack is the most jobs in one message.
+	MaxPack = 10_000
+
+	// MaxSkew is how far a job's time may be after its message was queued.
+	MaxSkew = 5 * time.Minute
+
+	// Retention is how long bookkeeping, results, payloads and trash are kept.
+	Retention = 30 * 24 * time.Hour
+)
+
+// Envelope is a job as it travels. Keys other than these are ignored.
+type Envelope struct {
+	ID          string         `json:"id,omitempty"`
+	Type        string         `json:"type"`
+	Time        time.Time      `json:"time,omitzero"`
+	Reply       bool           `json:"reply,omitzero"`
+	TraceParent string         `json:"traceparent,omitempty"`
+	Subject     string         `json:"subject,omitempty"` // of an Event Grid event
+	Data        jsontext.Value `json:"data,omitzero"`
+
+	// Body is the whole job as it was sent.
+	Body []byte `json:"-"`
+
+	// Err says what is wrong with the envelope. The keys that could be read are set.
+	Err error `json:"-"`
+}
+
+// Encode returns the envelope as JSON. It does not use Body.
+func (e *Envelope) Encode() ([]byte, error) {
+	return json.Marshal(e, lenient(), jsontext.PreserveRawStrings(true))
+}
+
+// Tenant returns the tenant that the data names, even if the job is invalid, or "".
+func (e *Envelope) Tenant() string {
+	var data struct {
+		Tenant string `json:"tenant"`
+	}
+	if json.Unmarshal(e.Data, &data, lenient()) != nil || CheckTenant(data.Tenant) != nil {
+		return ""
+	}
+	return data.Tenant
+}
+
+// Unpack reads the JSON of one job or a pack. The envelopes share its memory.
+// It fails only if the whole is unreadable; see [Envelope.Err].
+func Unpack(text []byte) ([]*Envelope, error) {
+	dec := newDecoder(text)
+	var pack []*Envelope
+	packed := dec.PeekKind() == '['
+	if packed {
+		_, _ = dec.ReadToken() // just seen
+	}
+	for len(pack) == 0 && !packed || packed && dec.PeekKind() != ']' {
+		if len(pack) == MaxPack {
+			return nil, fmt.Errorf("the pack holds over %d jobs", MaxPack)
+		}
+		e, err := readEnvelope(dec, text)
+		if err != nil {
+			return nil, fmt.Errorf("not valid JSON: %w", err)
+		}
+		pack = append(pack, e)
+	}
+	if packed {
+		if _, err := dec.ReadToken(); err != nil {
+			return nil, fmt.Errorf("not valid JSON: %w", err)
+		}
+	}
+	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
+		return nil, errors.New("more follows the JSON; put several jobs in one array")
+	}
+	return pack, nil
+}
+
+func readEnvelope(dec *jsontext.Decoder, text []byte) (*Envelope, error) {
+	e := &Envelope{}
+	if kind := dec.PeekKind(); kind != '{' {
+		value, err := dec.ReadValue()
+		e.Body, e.Err = value.Clone(), fmt.Errorf("a job must be an object, not %s", describe(kind))
+		return e, err
+	}
+	start := int(dec.InputOffset())
+	err := eachMember(dec, func(name string) error {
+		value, err := dec.ReadValue()
+		if err == nil {
+			end := int(dec.InputOffset())
+			e.Err = cmp.Or(e.Err, e.set(name, text[end-len(value):end]))
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for text[start] != '{' {
+		start++
+	}
+	e.Body = text[start:dec.InputOffset()]
+	if !utf8.Valid(e.Body) {
+		e.Err = errors.New("the job is not UTF-8 text")
+	} else if e.Type == "" {
+		e.Err = cmp.Or(e.Err, errors.New(`the job has no "type"`))
+	}
+	return e, nil
+}
+
+func (e *Envelope) set(name string, value jsontext.Value) (err error) {
+	if value.Kind() == 'n' {
+		return nil
+	}
+	switch name {
+	case "data":
+		e.Data = value
+	case "type", "eventType":
+		if e.Type == "" || name == "type" {
+			e.Type, err = stringKey(name, value)
+		}
+	case "id":
+		if e.ID, err = stringKey(name, value); utf8.RuneCountInString(e.ID) > MaxIDLength {
+			return fmt.Errorf(`"id" is over %d characters long`, MaxIDLength)
+		}
+	case "time":
+		e.Time, err = timeKey(value)
+	case "reply":
+		if e.Reply = value.Kind() == 't'; !e.Reply && value.Kind() != 'f' {
+			return fmt.Errorf(`"reply" must be true or false, not %s`, describe(value.Kind()))
+		}
+	case "traceparent":
+		e.TraceParent, _ = stringKey(name, value) // a broken trace is no reason to fail a job
+	case "subject":
+		e.Subject, _ = stringKey(name, value) // only events use it, and they check it
+	}
+	return err
+}
+
+func stringKey(name string, value jsontext.Value) (string, error) {
+	if value.Kind() != '"' {
+		return "", fmt.Errorf("%q must be a string, not %s", name, describe(value.Kind()))
+	}
+	text, err := jsontext.AppendUnquote(nil, value)
+	if err != nil {
+		return "", fmt.Errorf("%q holds a broken character", name)
+	}
+	return string(text), nil
+}
+
+func timeKey(value jsontext.Value) (time.Time, error) {
+	text, _ := stringKey("time", value)
+	t, err := time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(text), " ", "T", 1)) // as RFC 3339 allows
+	if err != nil {
+		return time.Time{}, fmt.Errorf(`"time" is %.60s; it must be RFC 3339 with an offset, such as "2027-01-01T10:00:00.123Z"`, value)
+	}
+	if t.Year() < 1970 || t.Year() > 2200 {
+		return time.Time{}, fmt.Errorf(`"time" is %s; it must be when the job was made`, value)
+	}
+	return t, nil
+}

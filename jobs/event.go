@@ -1,0 +1,90 @@
+package jobs
+
+import (
+	"errors"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+)
+
+// The types of Event Grid's storage events.
+const (
+	BlobCreated = storageEvents + "BlobCreated"
+	BlobDeleted = storageEvents + "BlobDeleted"
+	BlobRenamed = storageEvents + "BlobRenamed"
+
+	// OtherStorageEvent stands for all the rest.
+	OtherStorageEvent = storageEvents + "*"
+
+	storageEvents = "Microsoft.Storage."
+)
+
+// BlobEvent is an Event Grid storage event, in either schema. It is only a
+// hint of where to look: events come late, twice and out of order.
+type BlobEvent struct {
+	Type string
+
+	// Media is what the event may be about. It is empty for other events,
+	// other containers, and blobs outside any tenant's folder.
+	Media []Media
+}
+
+// Kind is one of the four types above.
+func (e BlobEvent) Kind() string { return e.Type }
+
+// Lane is that of the tenant's other media jobs.
+func (e BlobEvent) Lane() Lane {
+	if len(e.Media) == 0 {
+		return Lane{}
+	}
+	return e.Media[0].Lane()
+}
+
+func eventType(name string) Type {
+	return Type{Name: name, decode: func(e *Envelope) (Args, error) {
+		event := BlobEvent{Type: name}
+		if name == OtherStorageEvent {
+			return event, nil
+		}
+		if e.Subject == "" {
+			return nil, errors.New(`the event has no "subject"`)
+		}
+		if path, ok := strings.CutPrefix(e.Subject, "/blobServices/default/containers/"+MediaContainer+"/blobs/"); ok {
+			event.add(path)
+		}
+		if name != BlobRenamed {
+			return event, nil
+		}
+		var data struct {
+			Source      string `json:"sourceUrl"`
+			Destination string `json:"destinationUrl"`
+		}
+		if err := json.Unmarshal(e.Data, &data, lenient()); err != nil || data.Source == "" {
+			return nil, errors.New(`the event's data has no "sourceUrl"`)
+		}
+		event.addURL(data.Source)
+		event.addURL(data.Destination)
+		return event, nil
+	}}
+}
+
+// add takes a name both ways, since nothing documents whether it is percent-encoded.
+func (e *BlobEvent) add(name string) {
+	decoded, _ := url.PathUnescape(name)
+	for _, path := range []string{name, decoded} {
+		if m, ok := MediaAt(path); ok && !slices.Contains(e.Media, m) {
+			e.Media = append(e.Media, m)
+		}
+	}
+}
+
+// addURL takes only the name from a URL. Its host is never called.
+func (e *BlobEvent) addURL(address string) {
+	_, rest, _ := strings.Cut(address, "://")
+	_, path, _ := strings.Cut(rest, "/")
+	if name, ok := strings.CutPrefix(path, MediaContainer+"/"); ok {
+		e.add(name)
+	}
+}

@@ -1,0 +1,69 @@
+package jobs
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/stokerhq/stoker/storage"
+)
+
+// The columns that a submission has besides its own fields.
+const (
+	SubmittedAt = "submittedAt"
+	ExtraFields = "extraFields"
+)
+
+// Submit stores one submission of a form.
+type Submit struct {
+	Tenant string `json:"tenant"`
+	Form   string `json:"form"`
+	Fields Fields `json:"fields"`
+}
+
+// Kind is "form.submit".
+func (Submit) Kind() string { return "form.submit" }
+
+// Stamped requires an id and a time.
+func (Submit) Stamped() {}
+
+// Lane batches the submissions of a form.
+func (s Submit) Lane() Lane { return Lane{s.Tenant, s.Form} }
+
+// Validate checks that a table can hold the submission.
+func (s Submit) Validate() error {
+	if err := checkPartition(s.Tenant, "form", s.Form); err != nil {
+		return err
+	}
+	_, err := s.Props()
+	return err
+}
+
+// Props returns the submission's columns but for [SubmittedAt]. Fields that
+// cannot be columns, by their name or their number, go together in [ExtraFields].
+func (s Submit) Props() (storage.Props, error) {
+	const room = storage.MaxProps - 3 // the two above, and bookkeeping
+	columns := Columns{Props: storage.Props{}}
+	extra := map[string]any{}
+	for _, name := range slices.Sorted(maps.Keys(s.Fields)) {
+		if name != Bookkeeping && (name == SubmittedAt || name == ExtraFields || storage.CheckColumn(name) != nil || len(columns.Props) == room) {
+			extra[name] = s.Fields[name]
+		} else if err := columns.Set(name, s.Fields[name]); err != nil {
+			return nil, err
+		}
+	}
+	if len(extra) > 0 {
+		text, err := json.Marshal(extra, json.Deterministic(true), lenient(), jsontext.PreserveRawStrings(true))
+		if err != nil {
+			return nil, err
+		}
+		columns.Props[ExtraFields] = storage.String(string(text))
+		if err := storage.CheckProp(ExtraFields, columns.Props[ExtraFields]); err != nil {
+			return nil, fmt.Errorf("%s, which gathers the fields %.40q, %w", ExtraFields, slices.Sorted(maps.Keys(extra))[:min(len(extra), 10)], err)
+		}
+	}
+	return columns.Props, columns.Check()
+}

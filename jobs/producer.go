@@ -1,0 +1,94 @@
+package jobs
+
+import (
+	"context"
+	"fmt"
+	"time"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"go.opentelemetry.io/otel/propagation"
+
+	"github.com/stokerhq/stoker/storage"
+)
+
+// Producer sends jobs to one queue. Concurrent sends share messages, so make
+// one Producer and use it from every goroutine. It needs no closing.
+type Producer struct {
+	account *storage.Account
+	clock   Clock
+	packer  packer
+}
+
+// NewProducer returns a producer for a queue, usually [DefaultQueue].
+func NewProducer(account *storage.Account, queue string) *Producer {
+	return &Producer{account: account, packer: packer{account: account, queue: account.Queue(queue)}}
+}
+
+// Option changes a job's envelope.
+type Option func(*Envelope)
+
+// WithID sets the job's id. Sending an id again sends the same job, which takes
+// effect once; give it the same time too.
+func WithID(id string) Option { return func(e *Envelope) { e.ID = id } }
+
+// WithTime sets when the job was made, which decides what it wins against.
+func WithTime(t time.Time) Option { return func(e *Envelope) { e.Time = t } }
+
+// WithReply has the outcome stored, for [Receipt.Wait].
+func WithReply() Option { return func(e *Envelope) { e.Reply = true } }
+
+// Send validates a job and returns once it is stored in the queue. After an
+// error it may have been stored all the same; the receipt has its id.
+func (p *Producer) Send(ctx context.Context, args Args, options ...Option) (Receipt, error) {
+	body, receipt, err := p.Encode(ctx, args, options...)
+	if err != nil {
+		return receipt, err
+	}
+	return receipt, p.Post(ctx, body)
+}
+
+// Do sends a job and waits for its outcome.
+func (p *Producer) Do(ctx context.Context, args Args, options ...Option) (Result, error) {
+	receipt, err := p.Send(ctx, args, append([]Option{WithReply()}, options...)...)
+	if err != nil {
+		return Result{}, err
+	}
+	return receipt.Wait(ctx, p.account)
+}
+
+// Encode validates and stamps a job, for [Producer.Post]. It continues the trace in ctx.
+func (p *Producer) Encode(ctx context.Context, args Args, options ...Option) (body []byte, receipt Receipt, err error) {
+	trace := propagation.MapCarrier{}
+	propagation.TraceContext{}.Inject(ctx, trace)
+	e := &Envelope{Type: args.Kind(), TraceParent: trace["traceparent"]}
+	for _, option := range options {
+		option(e)
+	}
+	p.clock.Stamp(e)
+	receipt = Receipt{LaneOf(args).Tenant, e.ID}
+	if err = validate(args); err == nil {
+		e.Data, err = json.Marshal(args, json.Deterministic(true))
+	}
+	if err == nil && (utf8.RuneCountInString(e.ID) > MaxIDLength || !utf8.ValidString(e.ID)) {
+		err = fmt.Errorf("the id must be text of at most %d characters", MaxIDLength)
+	}
+	if err == nil {
+		body, err = e.Encode()
+	}
+	if err != nil {
+		return nil, receipt, fmt.Errorf("%s: %w", e.Type, err)
+	}
+	return body, receipt, nil
+}
+
+// Post sends jobs that are already JSON, without validating them, in as few
+// messages as will hold them. It returns once all are stored.
+func (p *Producer) Post(ctx context.Context, bodies ...[]byte) error {
+	for _, body := range bodies {
+		if len(body) > MaxPayload {
+			return fmt.Errorf("a job of %d bytes is over the limit of %d", len(body), MaxPayload)
+		}
+	}
+	return p.packer.send(ctx, bodies)
+}
