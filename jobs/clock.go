@@ -4,6 +4,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
 )
 
@@ -29,4 +31,16 @@ func (c *Clock) Stamp(e *Envelope) {
 		now = c.last.Add(time.Microsecond)
 	}
 	c.last, e.Time = now, now
+}
+
+// Restamp returns a job with a new id and time, and every other key as it was.
+func (c *Clock) Restamp(body []byte) ([]byte, error) {
+	var job map[string]any
+	if err := json.Unmarshal(body, (*Fields)(&job), lenient()); err != nil {
+		return nil, err
+	}
+	var e Envelope
+	c.Stamp(&e)
+	job["id"], job["time"] = e.ID, e.Time
+	return json.Marshal(job, lenient(), json.Deterministic(true), jsontext.PreserveRawStrings(true))
 }

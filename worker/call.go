@@ -1,0 +1,71 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync/atomic"
+	"time"
+
+	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/worker/dead"
+)
+
+// throttledAfter is how much a batch must lose to throttling before its tenant
+// counts as throttled. An odd busy reply costs far less.
+const throttledAfter = 250 * time.Millisecond
+
+type answer struct {
+	outcomes []Outcome
+	err      error
+}
+
+// call runs a handler, and turns a panic or a hang into an error. Go cannot
+// end a goroutine, so a handler that ignores its context is left behind.
+func (w *Worker) call(ctx context.Context, b *batch, input []Job) ([]Outcome, error) {
+	var excused, throttling atomic.Int64
+	began, tenant := time.Now(), b.lane.tenant
+	ctx, cancel := context.WithCancelCause(storage.OnDelay(ctx, func(lost time.Duration, throttled bool) {
+		excused.Add(int64(lost))
+		if !throttled {
+			return
+		}
+		w.activity.add(tenant.name, 0, lost)
+		if total := time.Duration(throttling.Add(int64(lost))); total > max(throttledAfter, time.Since(began)/2) {
+			tenant.throttled.Store(time.Now().Add(lost).UnixNano())
+		}
+	}))
+	defer cancel(nil)
+
+	answered := make(chan answer, 1)
+	go func() {
+		a := answer{err: errors.New("the handler ended its goroutine")}
+		defer func() {
+			if r := recover(); r != nil {
+				w.log.Error("handler panicked", "type", input[0].Args.Kind(), "panic", fmt.Sprint(r), "stack", string(debug.Stack()))
+				a.err = &failure{dead.Panicked, fmt.Errorf("panic: %v", r)}
+			}
+			answered <- a
+		}()
+		if a.outcomes, a.err = b.lane.key.handler.run(ctx, input); a.err == nil && len(a.outcomes) != len(input) {
+			a.err = fmt.Errorf("the handler returned %d outcomes for %d jobs", len(a.outcomes), len(input))
+		}
+	}()
+
+	for allowed := w.cfg.Timeout; allowed > 0; allowed = min(time.Duration(excused.Swap(0)), w.cfg.Timeout) {
+		select {
+		case a := <-answered:
+			return a.outcomes, a.err
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-time.After(allowed):
+		}
+	}
+	if err := w.cfg.Account.Health(); err != nil {
+		return nil, err
+	}
+	err := &failure{dead.TimedOut, fmt.Errorf("the handler did not return within %s", w.cfg.Timeout)}
+	cancel(err)
+	return nil, err
+}

@@ -1,0 +1,56 @@
+package control
+
+import (
+	"context"
+	"time"
+
+	"github.com/stokerhq/stoker/storage"
+)
+
+// Backlog describes a queue.
+type Backlog struct {
+	Queue string `json:"queue"`
+
+	// Depth counts messages, not jobs, and includes hidden ones.
+	Depth int `json:"depth"`
+
+	// Now is the time by the service's clock.
+	Now time.Time `json:"now"`
+
+	// Visible is how many messages were seen waiting at the front, up to 32.
+	// The service shows no others, so the rest describes only those.
+	Visible int `json:"visible"`
+
+	// Oldest is when the oldest was queued.
+	Oldest time.Time `json:"oldest,omitzero"`
+
+	// Expires is when the service will delete the first whose sender left it a time to live.
+	Expires time.Time `json:"expires,omitzero"`
+}
+
+// Age is how long the oldest message has waited.
+func (b Backlog) Age() time.Duration {
+	if b.Oldest.IsZero() {
+		return 0
+	}
+	return max(b.Now.Sub(b.Oldest), 0)
+}
+
+// Measure looks at a queue, and takes nothing from it.
+func Measure(ctx context.Context, queue *storage.Queue) (b Backlog, err error) {
+	b.Queue = queue.Name
+	if b.Depth, b.Now, err = queue.Depth(ctx); err != nil || b.Depth == 0 {
+		return b, err
+	}
+	front, err := queue.Peek(ctx, storage.MaxReceive)
+	b.Visible = len(front)
+	for _, m := range front {
+		if b.Oldest.IsZero() || m.Queued.Before(b.Oldest) {
+			b.Oldest = m.Queued
+		}
+		if m.Mortal() && (b.Expires.IsZero() || m.Expires.Before(b.Expires)) {
+			b.Expires = m.Expires
+		}
+	}
+	return b, err
+}

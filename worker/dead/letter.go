@@ -1,0 +1,103 @@
+// Package dead keeps the jobs that could not be done, with their causes, until
+// someone retries or discards them.
+package dead
+
+import (
+	"cmp"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/stokerhq/stoker/storage"
+)
+
+// Where dead letters are kept. They never expire.
+const (
+	Table = "StokerDead"
+
+	// Container holds the bodies that a row cannot.
+	Container = "stoker-dead"
+)
+
+// The reasons that the worker gives. A refusal that no sender waits for has
+// its own code as the reason, such as "conflict" or "in_use".
+const (
+	Unreadable     = "unreadable"      // the message is not JSON, or base64 of JSON
+	Invalid        = "invalid"         // the job can never be applied as it is
+	UnknownType    = "unknown_type"    // or switched off
+	FutureTime     = "future_time"     // its time is after its message was queued
+	Expired        = "expired"         // it is older than the bookkeeping
+	PayloadMissing = "payload_missing" // the blob that holds it is gone
+	Failed         = "failed"          // its handler returned an error on every try
+	Panicked       = "panic"
+	TimedOut       = "timeout"
+	Crashed        = "crashed" // the process died on every try
+)
+
+const (
+	noTenant = "_"
+
+	// Longer bodies go to the container, so that a page of rows stays small.
+	maxInlineBody = 16 << 10
+	maxErrorBytes = 2000
+)
+
+// Letter is a job that could not be done.
+type Letter struct {
+	ID     string    `json:"id"`
+	Tenant string    `json:"tenant,omitempty"`
+	Type   string    `json:"type,omitempty"`
+	Reason string    `json:"reason"`
+	Error  string    `json:"error"`
+	Queue  string    `json:"queue"`
+	Died   time.Time `json:"died"`
+
+	// Key tells apart the letters of a tenant, even where they share an id.
+	Key string `json:"key"`
+
+	// Body is the job as it was sent or, if Unreadable, the message's text.
+	// A listed letter may lack it until [Store.Load].
+	Body string `json:"body"`
+
+	row *storage.Row
+}
+
+// idKey starts the RowKey of every letter with that id.
+func idKey(id string) string { return storage.Digest(id)[:32] }
+
+// key is the same for every repeat of a job, so that repeats collapse.
+func (l *Letter) key() string { return idKey(l.ID) + storage.Digest(l.Body)[:32] }
+
+func (l *Letter) partition() string { return cmp.Or(l.Tenant, noTenant) }
+
+func (l *Letter) blobName() string { return storage.Digest(l.partition())[:32] + l.Key }
+
+func (l *Letter) inline() bool { return len(l.Body) <= maxInlineBody && utf8.ValidString(l.Body) }
+
+func (l *Letter) props() storage.Props {
+	props := storage.Props{
+		"id": storage.String(clip(l.ID)), "tenant": storage.String(l.Tenant), "type": storage.String(clip(l.Type)),
+		"reason": storage.String(l.Reason), "error": storage.String(clip(l.Error)), "queue": storage.String(l.Queue),
+	}
+	if l.inline() {
+		props["body"] = storage.String(l.Body)
+	} else {
+		props["blob"] = storage.String(l.blobName())
+	}
+	return props
+}
+
+func clip(text string) string {
+	if len(text) <= maxErrorBytes {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxErrorBytes], "") + "…"
+}
+
+func letterOf(row *storage.Row) *Letter {
+	text := func(name string) string { return row.Props[name].Text() }
+	return &Letter{
+		ID: text("id"), Tenant: text("tenant"), Type: text("type"), Reason: text("reason"), Error: text("error"),
+		Queue: text("queue"), Died: row.Timestamp, Key: row.Key, Body: text("body"), row: row,
+	}
+}

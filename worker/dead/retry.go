@@ -1,0 +1,89 @@
+package dead
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/stokerhq/stoker/jobs"
+	"github.com/stokerhq/stoker/storage"
+)
+
+// Discard removes listed letters, but for those that have died again since.
+func (s *Store) Discard(ctx context.Context, letters ...*Letter) error {
+	partitions := map[string]map[string]*storage.Row{}
+	blobs := map[*Letter]*storage.Blob{}
+	for _, l := range letters {
+		if partitions[l.row.Partition] == nil {
+			partitions[l.row.Partition] = map[string]*storage.Row{}
+		}
+		partitions[l.row.Partition][l.Key] = l.row
+		if name := l.row.Props["blob"].Text(); name != "" {
+			blob, err := s.bodies.Find(ctx, name)
+			if err != nil {
+				return err
+			}
+			blobs[l] = blob
+		}
+	}
+	views := map[string]*storage.View{}
+	for partition, listed := range partitions {
+		view := s.table.Partition(partition).View()
+		view.Learn(slices.Collect(maps.Values(listed))...)
+		err := view.UpdateEach(ctx, slices.Collect(maps.Keys(listed)), func(key string, row *storage.Row) storage.Write {
+			if row == nil || row.ETag != listed[key].ETag {
+				return storage.Write{}
+			}
+			return storage.Delete(row)
+		})
+		if views[partition] = view; err != nil {
+			return err
+		}
+	}
+	for l, blob := range blobs {
+		// A body that is newer than its row belongs to a letter that is being written again.
+		if blob != nil && views[l.row.Partition].Row(l.Key) == nil && !blob.Modified.After(l.Died) {
+			err := s.bodies.Delete(ctx, blob.Name, storage.If{Match: blob.ETag})
+			if err != nil && !storage.Stale(err) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Retry sends listed letters to the queues that they came from, and discards
+// them. With restamp each goes as a new job, with a new id and the time now.
+func (s *Store) Retry(ctx context.Context, restamp bool, letters ...*Letter) error {
+	var clock jobs.Clock
+	bodies := map[string][][]byte{}
+	for _, l := range letters {
+		if err := s.Load(ctx, l); err != nil {
+			return err
+		}
+		queue, body := cmp.Or(l.Queue, jobs.DefaultQueue), []byte(l.Body)
+		pack, err := jobs.Unpack(body)
+		switch {
+		case l.Reason == Unreadable || l.Reason == PayloadMissing || err != nil || len(pack) != 1:
+			err = s.account.Queue(queue).Send(ctx, l.Body, 0) // it is a message, not a job
+		case restamp && body[0] == '{':
+			body, err = clock.Restamp(body)
+			fallthrough
+		default:
+			bodies[queue] = append(bodies[queue], body)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	var err error
+	for queue, all := range bodies {
+		err = errors.Join(err, jobs.NewProducer(s.account, queue).Post(ctx, all...))
+	}
+	if err != nil {
+		return err
+	}
+	return s.Discard(ctx, letters...)
+}

@@ -1,0 +1,58 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/stokerhq/stoker/jobs"
+)
+
+// Job is a valid job, as a handler sees it.
+type Job struct {
+	// ID is the same for every repeat of the job.
+	ID      string
+	Version jobs.Version
+	Args    jobs.Args
+
+	// Reply reports whether the sender waits for the outcome.
+	Reply bool
+}
+
+// BatchFunc handles jobs that share a lane, sorted by version, repeats
+// included. It returns an outcome for each, in order. After an error the jobs
+// are run again one by one, unless the error is [storage.ErrUnavailable].
+type BatchFunc func(ctx context.Context, batch []Job) ([]Outcome, error)
+
+// maxBatch fills a few transactions, so that the reads around them are shared.
+const maxBatch = 400
+
+type handler struct {
+	run  BatchFunc
+	size int  // of a batch
+	long bool // runs with the bulk work, whichever queue it came from
+}
+
+// HandleBatch registers one function for job types that share lanes.
+func (w *Worker) HandleBatch(run BatchFunc, types ...jobs.Type) {
+	w.register(&handler{run: run, size: maxBatch}, types...)
+}
+
+// Handle registers a function for the job type T. Jobs that name the same
+// [jobs.Lane] run one at a time, and all others concurrently. See [Outcome.Err]
+// for what an error does.
+func Handle[T jobs.Args](w *Worker, run func(ctx context.Context, job Job, args T) error) {
+	w.register(&handler{size: 1, run: func(ctx context.Context, batch []Job) ([]Outcome, error) {
+		return []Outcome{{Err: run(ctx, batch[0], batch[0].Args.(T))}}, nil
+	}}, jobs.TypeOf[T]())
+}
+
+func (w *Worker) register(h *handler, types ...jobs.Type) {
+	for _, t := range types {
+		if w.handlers[t.Name] != nil {
+			panic(fmt.Sprintf("worker: the job type %q has two handlers", t.Name))
+		}
+		w.catalog.Add(t)
+		w.handlers[t.Name] = h
+		w.metrics.expect(t.Name)
+	}
+}

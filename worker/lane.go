@@ -1,0 +1,103 @@
+package worker
+
+import (
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/stokerhq/stoker/jobs"
+	"github.com/stokerhq/stoker/storage"
+)
+
+// maxBatchBytes keeps a batch of large jobs to about one transaction.
+const maxBatchBytes = 2 << 20
+
+// laneKey has no handler for jobs that only need their dead letter.
+type laneKey struct {
+	jobs.Lane
+	handler *handler
+}
+
+// lane is the jobs that wait for one handler and partition.
+type lane struct {
+	key     laneKey
+	tenant  *tenant
+	waiting []*task
+	running *batch
+}
+
+// tenant is the lanes that share a turn.
+type tenant struct {
+	name    string
+	lanes   []*lane // the next to run comes first
+	running int
+
+	// throttled is when a batch last spent most of its time on throttling, in Unix nanoseconds.
+	throttled atomic.Int64
+}
+
+// batch is the tasks that a handler gets together.
+type batch struct {
+	lane    *lane
+	tasks   []*task
+	started time.Time
+	waited  time.Time // since when its first task has
+}
+
+// ready reports whether l should run now, or else gather for up to patience
+// more of the jobs that are streaming in.
+func (l *lane) ready(now time.Time, patience time.Duration) bool {
+	if l.running != nil || len(l.waiting) == 0 {
+		return false
+	}
+	if len(l.waiting) >= min(l.size(), storage.MaxTransactionRows) || now.Sub(l.waiting[0].submitted) >= patience {
+		return true
+	}
+	return slices.ContainsFunc(l.waiting, func(t *task) bool { return !t.message.source.streaming.Load() || t.alone })
+}
+
+func (l *lane) size() int {
+	if l.key.handler == nil {
+		return maxBatch
+	}
+	return l.key.handler.size
+}
+
+// take starts a batch of at most limit tasks.
+func (l *lane) take(now time.Time, limit int) *batch {
+	n, bytes := 0, 0
+	for n < min(len(l.waiting), l.size(), limit) && bytes < maxBatchBytes {
+		bytes += len(l.waiting[n].envelope.Body)
+		n++
+	}
+	l.running = &batch{lane: l, tasks: slices.Clone(l.waiting[:n]), started: now, waited: l.waiting[0].submitted}
+	clear(l.waiting[:n])
+	l.waiting = l.waiting[n:]
+	return l.running
+}
+
+// stalled reports whether l is falling behind through throttling, or a handler that hangs.
+func (l *lane) stalled(now time.Time) bool {
+	if len(l.waiting) == 0 {
+		return false
+	}
+	since := l.waiting[0].submitted
+	if l.running != nil {
+		if since = l.running.waited; now.Sub(l.running.started) > 10*time.Second {
+			return true
+		}
+	}
+	return now.Sub(since) > time.Second && now.Sub(time.Unix(0, l.tenant.throttled.Load())) < 3*time.Second
+}
+
+// shed gives back the tasks of a stalled lane beyond its share of the window,
+// so that the messages of other tenants can be reached.
+func (l *lane) shed() {
+	l.waiting = slices.DeleteFunc(l.waiting, func(t *task) bool {
+		if t.message.source.dispatcher.window.park(t.message) {
+			return false
+		}
+		t.finish(&postponement{cause: waitThrottled, patient: true})
+		return true
+	})
+}

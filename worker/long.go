@@ -1,0 +1,89 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/stokerhq/stoker/jobs"
+	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/worker/control"
+)
+
+// turn is how long a long job goes on before it saves its place and queues again.
+const turn = 2 * time.Second
+
+// StepFunc does a short piece of a long job, about a page of rows, and notes
+// in state how far it came. A step may be repeated, also by two replicas at
+// once. state starts as the zero S, and is kept as JSON of at most 400 kB.
+type StepFunc[T jobs.Args, S any] func(ctx context.Context, job Job, args T, state *S) (done bool, err error)
+
+// Reporter is implemented by the state of a long job that has something to
+// tell. The report is logged, and its JSON is the outcome's value.
+type Reporter interface {
+	Report() any
+}
+
+// HandleLong registers a job type that takes many steps. Its one message goes
+// back to the queue between turns, and repeats of the job share a checkpoint.
+// Tries count from the last checkpoint.
+func HandleLong[T jobs.Args, S any](w *Worker, step StepFunc[T, S]) {
+	w.register(&handler{size: 1, long: true, run: func(ctx context.Context, batch []Job) ([]Outcome, error) {
+		outcome, err := takeTurn(ctx, w, batch[0], step)
+		return []Outcome{outcome}, err
+	}}, jobs.TypeOf[T]())
+}
+
+func takeTurn[T jobs.Args, S any](ctx context.Context, w *Worker, job Job, step StepFunc[T, S]) (Outcome, error) {
+	point, err := w.control.Checkpoint(ctx, jobs.Receipt{Tenant: jobs.LaneOf(job.Args).Tenant, ID: job.ID})
+	state := new(S)
+	if err == nil && len(point.State) > 0 {
+		err = json.Unmarshal(point.State, state)
+	}
+	if err != nil || point.Done {
+		outcome, reportErr := report(state)
+		return outcome, cmp.Or(err, reportErr)
+	}
+
+	steps := 0
+	for began := time.Now(); steps == 0 || !point.Done && time.Since(began) < turn && !w.bulk.yielding(); steps++ {
+		var done bool
+		var saved []byte
+		if done, err = step(ctx, job, job.Args.(T), state); err == nil {
+			saved, err = json.Marshal(state)
+		}
+		if err != nil {
+			break // if earlier steps got further, save those; the next turn meets the error again
+		}
+		point.State, point.Done = saved, done
+	}
+	if steps == 0 {
+		return Outcome{}, err
+	}
+	if outcome, saved, err := w.advance(ctx, point); !saved || !point.Done {
+		return outcome, err
+	}
+	outcome, err := report(state)
+	w.log.Info("finished", "type", job.Args.Kind(), "id", job.ID, "report", outcome.Value)
+	return outcome, err
+}
+
+// advance saves a checkpoint, and returns the outcome that brings the job back for more.
+func (w *Worker) advance(ctx context.Context, point control.Checkpoint) (outcome Outcome, saved bool, err error) {
+	err = w.control.Advance(ctx, point)
+	if storage.Stale(err) { // a repeat of the job got there first, or our own reply was lost
+		return Outcome{Err: &postponement{cause: waitContinued, delay: time.Second}}, false, nil
+	}
+	return Outcome{Err: &postponement{cause: waitContinued}}, err == nil, err
+}
+
+func report(state any) (Outcome, error) {
+	reporter, ok := state.(Reporter)
+	if !ok {
+		return Outcome{}, nil
+	}
+	value, err := json.Marshal(reporter.Report())
+	return Outcome{Value: string(value)}, err
+}

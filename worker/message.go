@@ -1,0 +1,150 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/stokerhq/stoker/jobs"
+	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/worker/dead"
+)
+
+const (
+	maxTries = 5
+
+	// doneMark stands in [jobs.Note.Tries] for a job that needs nothing more.
+	doneMark = '-'
+)
+
+// message is a message that the worker holds.
+type message struct {
+	source   *source
+	raw      *storage.Message // its receipt belongs to the goroutine in hold
+	content  jobs.Message
+	received time.Time
+	weight   int
+
+	// opaque marks text that is not JSON, and so cannot carry a note.
+	opaque bool
+
+	tasks  []*task // the jobs that are not done yet
+	places int     // how many jobs it has in all
+
+	// wait is set if the message goes back as a whole, with no job run.
+	wait *postponement
+
+	payload *storage.Blob
+	loaded  int64 // what it has taken of Worker.payloads
+
+	parked bool // guarded by the window
+	lost   atomic.Bool
+}
+
+// open decodes a message. Its jobs are missing if they came by blob: see load.
+func (w *Worker) open(s *source, raw *storage.Message) *message {
+	m := &message{source: s, raw: raw, received: time.Now()}
+	content, err := jobs.ParseMessage(raw.Text)
+	m.content = content
+	switch {
+	case err != nil:
+		m.reject(dead.Unreadable, err)
+	case content.Note.Payload == "":
+		w.unpack(m)
+	default:
+		m.weight = payloadWeight
+	}
+	m.weight += messageWeight + 2*len(raw.Text) + jobWeight*len(m.tasks)
+	return m
+}
+
+// load fetches and decodes the jobs that came by blob.
+func (w *Worker) load(ctx context.Context, m *message) error {
+	if err := w.payloads.Acquire(ctx, jobs.MaxPayload); err != nil {
+		return err
+	}
+	blob, err := m.content.Load(ctx, w.cfg.Account)
+	m.payload, m.loaded = blob, min(int64(len(m.content.Jobs)), jobs.MaxPayload)
+	w.payloads.Release(jobs.MaxPayload - m.loaded)
+	switch {
+	case err == nil:
+		w.unpack(m)
+	case errors.Is(err, storage.ErrUnavailable) || ctx.Err() != nil:
+		return err
+	default:
+		m.reject(dead.PayloadMissing, err)
+	}
+	return nil
+}
+
+func (w *Worker) unpack(m *message) {
+	pack, err := jobs.Unpack(m.content.Jobs)
+	if err != nil {
+		m.reject(dead.Unreadable, err)
+		return
+	}
+	m.places = len(pack)
+	for place, e := range pack {
+		tries := 0
+		if marks := m.content.Note.Tries; len(marks) == len(pack) {
+			if marks[place] == doneMark {
+				continue
+			}
+			tries = min(max(int(marks[place])-'0', 0), maxTries-1)
+		}
+		m.tasks = append(m.tasks, w.newTask(m, e, place, tries))
+	}
+}
+
+func (w *Worker) newTask(m *message, e *jobs.Envelope, place, tries int) *task {
+	t := &task{message: m, envelope: e, tries: tries, kind: unknownKind}
+	t.ID, t.Reply = e.ID, e.Reply
+	if t.ID == "" {
+		t.ID = m.id() + "." + strconv.Itoa(place)
+	}
+	t.Version = jobs.At(cmp.Or(e.Time, m.queued()))
+	t.Version.Place, t.Version.ID = place, t.ID
+	if known, ok := w.catalog.Find(e.Type); ok {
+		t.kind = known.Name
+	}
+
+	args, err := w.catalog.Decode(e)
+	switch t.Args = args; {
+	case errors.Is(err, jobs.ErrUnknownType):
+		t.Err = fatal(dead.UnknownType, err)
+	case err != nil:
+		t.Err = Invalid(err)
+	case t.timed() && e.Time.Sub(m.queued()) > jobs.MaxSkew+time.Second: // queued is rounded down
+		t.Err = fatal(dead.FutureTime, fmt.Errorf("its time is %s after its message was queued, and would win over later writes; check the sender's clock and offset",
+			e.Time.Sub(m.queued()).Round(time.Second)))
+	}
+	if t.Err != nil {
+		t.lane.Tenant = e.Tenant()
+		return t
+	}
+	t.lane = laneKey{jobs.LaneOf(args), w.handlers[t.kind]}
+	if _, laned := args.(jobs.Laned); !laned && t.lane.handler.size == 1 && !t.lane.handler.long {
+		t.lane.Key = t.ID
+	}
+	return t
+}
+
+// reject makes one dead letter of the whole message.
+func (m *message) reject(reason string, cause error) {
+	t := &task{message: m, envelope: &jobs.Envelope{Body: []byte(m.raw.Text)}, kind: unknownKind}
+	t.ID, t.Err = m.id(), fatal(reason, cause)
+	m.opaque, m.tasks, m.places = true, []*task{t}, 1
+}
+
+func (m *message) id() string { return cmp.Or(m.content.Note.ID, m.raw.ID) }
+
+func (m *message) queued() time.Time { return cmp.Or(m.content.Note.Queued, m.raw.Queued) }
+
+// expiring reports whether the service might delete m before it could be tried again.
+func (m *message) expiring(visibility time.Duration) bool {
+	return m.raw.Mortal() && time.Until(m.raw.Expires) < 2*visibility+5*time.Minute
+}

@@ -1,0 +1,73 @@
+package worker
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/stokerhq/stoker/jobs"
+	"github.com/stokerhq/stoker/worker/dead"
+)
+
+// unknownKind stands for every type without a handler, so that senders cannot grow a label.
+const unknownKind = "unknown"
+
+type metrics struct {
+	jobs, died, returned            *prometheus.CounterVec
+	latency                         *prometheus.HistogramVec
+	batchJobs                       prometheus.Histogram
+	depth, oldest, expiry, nextTick *prometheus.GaugeVec
+	dead, pauses                    prometheus.Gauge
+}
+
+func newMetrics(w *Worker) *metrics {
+	auto := promauto.With(w.cfg.Metrics)
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return auto.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
+		return auto.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
+	}
+	m := &metrics{
+		jobs:     counter("stoker_jobs_total", "Jobs that ended, repeats included.", "type", "outcome"),
+		died:     counter("stoker_dead_letters_written_total", "Dead letters written, repeats included.", "reason"),
+		returned: counter("stoker_messages_returned_total", "Messages that went back to their queue with jobs still to do.", "cause"),
+		latency: auto.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "stoker_job_latency_seconds", Help: "Time from enqueue to applied.",
+			Buckets: []float64{.025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300, 1800},
+		}, []string{"type"}),
+		batchJobs: auto.NewHistogram(prometheus.HistogramOpts{
+			Name: "stoker_batch_jobs", Help: "Jobs in one call of a handler.", Buckets: []float64{1, 2, 5, 10, 25, 50, 100, 200, maxBatch},
+		}),
+		depth:    gauge("stoker_queue_depth", "Messages in the queue, hidden ones too. The same on every replica.", "queue"),
+		oldest:   gauge("stoker_queue_oldest_seconds", "Age of the oldest message at the front of the queue or just received.", "queue"),
+		expiry:   gauge("stoker_queue_expiry_seconds", "Time until Azure deletes a message at the front of the queue; +Inf if none expires.", "queue"),
+		nextTick: gauge("stoker_schedule_next_timestamp_seconds", "When a schedule is next due. A time in the past is a missed tick.", "type"),
+		dead:     gauge("stoker_dead_letters", "Dead letters kept, counted each minute up to 10,000. The same on every replica.").WithLabelValues(),
+		pauses:   gauge("stoker_pauses", "Pauses in force.").WithLabelValues(),
+	}
+	auto.NewGaugeFunc(prometheus.GaugeOpts{Name: "stoker_held_bytes", Help: "Estimated memory of the messages held."}, func() float64 {
+		return float64(w.live.window.bytes() + w.bulk.window.bytes())
+	})
+	auto.NewGaugeFunc(prometheus.GaugeOpts{Name: "stoker_ready", Help: "1 while the worker runs and storage answers."}, func() float64 {
+		if w.Ready() != nil {
+			return 0
+		}
+		return 1
+	})
+
+	// A series that starts at zero lets a rate see its first event.
+	m.expect(unknownKind)
+	for _, reason := range []string{dead.Unreadable, dead.Invalid, dead.UnknownType, dead.FutureTime, dead.Expired, dead.PayloadMissing, dead.Failed, dead.Panicked, dead.TimedOut, dead.Crashed} {
+		m.died.WithLabelValues(reason)
+	}
+	for _, cause := range []string{waitAsked, waitContinued, waitFailed, waitPaused, waitThrottled, waitStorage, waitShutdown, waitExpiring, waitLost} {
+		m.returned.WithLabelValues(cause)
+	}
+	return m
+}
+
+func (m *metrics) expect(kind string) {
+	for _, outcome := range []jobs.Outcome{jobs.Applied, jobs.Superseded, jobs.Refused, jobs.Dead} {
+		m.jobs.WithLabelValues(kind, string(outcome))
+	}
+}

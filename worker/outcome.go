@@ -1,0 +1,89 @@
+package worker
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/stokerhq/stoker/worker/dead"
+)
+
+// Outcome is what a handler made of a job. The zero Outcome means applied.
+type Outcome struct {
+	// Superseded means that a later write had already won.
+	Superseded bool
+
+	// Ignored means that the job was of no concern, such as an event for another container.
+	Ignored bool
+
+	// Code, Value and ETag go to a sender that waits.
+	Code, Value, ETag string
+
+	// Err is nil for a job that is done. [Refuse], [Invalid] and [Later] make
+	// errors that say what is to happen. [storage.ErrUnavailable] has the job
+	// wait as long as it takes. Any other uses up one of its five tries.
+	Err error
+}
+
+// Refuse ends a job that is valid but not allowed. A sender that waits gets
+// the code, which must be one of a fixed few; otherwise the job is a dead letter.
+func Refuse(code, format string, args ...any) error {
+	return &verdict{reason: code, refusal: true, cause: fmt.Errorf(format, args...)}
+}
+
+// Invalid makes a job a dead letter at once, since no retry can help.
+func Invalid(cause error) error { return fatal(dead.Invalid, cause) }
+
+// Later gives a job back to its queue for a while, and uses up no try.
+func Later(delay time.Duration) error { return &postponement{cause: waitAsked, delay: delay} }
+
+// verdict is an error that ends a job.
+type verdict struct {
+	reason  string
+	refusal bool
+	cause   error
+}
+
+func fatal(reason string, cause error) error { return &verdict{reason: reason, cause: cause} }
+
+func (v *verdict) Error() string { return v.cause.Error() }
+func (v *verdict) Unwrap() error { return v.cause }
+
+// Why a job goes back to its queue. These are the values of a metric's label.
+const (
+	waitAsked     = "later"
+	waitContinued = "continued"
+	waitFailed    = "failed"
+	waitPaused    = "paused"
+	waitThrottled = "throttled"
+	waitStorage   = "storage"
+	waitShutdown  = "shutdown"
+	waitExpiring  = "expiring"
+	waitLost      = "lease_lost"
+)
+
+// postponement is an error that gives a job back.
+type postponement struct {
+	cause string
+	delay time.Duration
+
+	// patient ones wait longer each time that the message gets no further.
+	patient bool
+}
+
+func (p *postponement) Error() string { return "postponed: " + p.cause }
+
+// failure is an error that uses up a try, with the reason for its dead letter.
+type failure struct {
+	reason string
+	cause  error
+}
+
+func (f *failure) Error() string { return f.cause.Error() }
+
+func reasonOf(err error) string {
+	if f, ok := errors.AsType[*failure](err); ok {
+		return f.reason
+	}
+	return dead.Failed
+}

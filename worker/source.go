@@ -1,0 +1,133 @@
+package worker
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/stokerhq/stoker/storage"
+)
+
+// A queue can only be polled. The pause between polls grows from the first of
+// these to the second while it stays empty.
+const (
+	busyPoll = 20 * time.Millisecond
+	idlePoll = 500 * time.Millisecond
+)
+
+// source is one queue that the worker reads.
+type source struct {
+	queue      *storage.Queue
+	dispatcher *dispatcher
+
+	// streaming is set while more messages are known to be on their way, so
+	// that lanes gain by waiting for them.
+	streaming atomic.Bool
+
+	// oldest is the earliest that a message received since the last
+	// measurement was queued, in Unix seconds. Peeking cannot see those.
+	oldest atomic.Int64
+
+	wake chan struct{} // a message has just been made visible
+}
+
+func newSource(queue *storage.Queue, d *dispatcher) *source {
+	return &source{queue: queue, dispatcher: d, wake: make(chan struct{}, 1)}
+}
+
+func (s *source) setStreaming(streaming bool) {
+	if s.streaming.Swap(streaming) && !streaming {
+		s.dispatcher.poke()
+	}
+}
+
+// receive reads a queue until the worker stops, and returns when its messages are settled.
+func (w *Worker) receive(p phases, s *source) {
+	var held sync.WaitGroup
+	defer held.Wait()
+	// A call that is cut off may still hide messages, so it gets a moment to finish.
+	calls, cancel := outlive(p.fetch, 2*time.Second)
+	defer cancel()
+
+	typical, pause := 128<<10, busyPoll // a full pack, until known
+	for {
+		n := s.dispatcher.window.await(p.fetch, typical, func() { s.setStreaming(false) })
+		if n == 0 {
+			return
+		}
+		messages := w.fetch(calls, s, n)
+		if len(messages) > 0 {
+			total := 0
+			for _, m := range messages {
+				total += m.weight
+				s.dispatcher.window.take(m)
+			}
+			typical, pause = (typical+total/len(messages))/2, busyPoll
+		}
+		s.setStreaming(len(messages) == n)
+		w.begin(p, messages, &held)
+		if len(messages) < n {
+			select {
+			case <-time.After(pause):
+				pause = min(pause*5/4, idlePoll)
+			case <-s.wake:
+			case <-p.fetch.Done():
+			}
+		}
+	}
+}
+
+// fetch returns no messages while storage is failing: they could only be given back.
+func (w *Worker) fetch(ctx context.Context, s *source, n int) []*message {
+	if w.cfg.Account.Health() != nil {
+		return nil
+	}
+	received, err := s.queue.Receive(ctx, n, w.cfg.Visibility)
+	if err != nil && ctx.Err() == nil {
+		w.log.Warn("cannot receive", "queue", s.queue.Name, "error", err)
+	}
+	messages := make([]*message, len(received))
+	for i, raw := range received {
+		messages[i] = w.open(s, raw)
+		if queued, oldest := messages[i].queued().Unix(), s.oldest.Load(); oldest == 0 || queued < oldest {
+			s.oldest.Store(queued)
+		}
+	}
+	return messages
+}
+
+// begin starts a goroutine for each message, and queues their jobs together.
+func (w *Worker) begin(p phases, messages []*message, held *sync.WaitGroup) {
+	var tasks []*task
+	for _, m := range messages {
+		var done <-chan struct{}
+		switch {
+		case m.expiring(w.cfg.Visibility):
+			done = goDone(func() { m.wait = &postponement{cause: waitExpiring} })
+		case m.content.Note.Payload != "" || m.suspect():
+			done = goDone(func() { w.runSlowly(p, m) })
+		default:
+			done = expect(m.tasks)
+			tasks = append(tasks, m.tasks...)
+		}
+		held.Go(func() { w.hold(p.settle, m, done) })
+	}
+	w.submit(tasks)
+}
+
+func goDone(do func()) <-chan struct{} {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		do()
+	}()
+	return done
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

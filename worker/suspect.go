@@ -1,0 +1,132 @@
+package worker
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/worker/control"
+	"github.com/stokerhq/stoker/worker/dead"
+)
+
+const (
+	// suspectDeliveries deliveries, with no word from the workers that had the
+	// earlier ones, suggest that the message kills them.
+	suspectDeliveries = 3
+
+	suspectsPartition = control.TransientPrefix + "suspects"
+)
+
+func (m *message) suspect() bool {
+	return !m.opaque && m.raw.Deliveries-m.content.Note.Deliveries >= suspectDeliveries
+}
+
+// runSlowly sees to a message that needs calls before its jobs can be queued.
+func (w *Worker) runSlowly(p phases, m *message) {
+	var err error
+	if m.content.Note.Payload != "" {
+		err = w.load(p.fetch, m)
+	}
+	switch {
+	case err != nil:
+	case m.suspect():
+		err = w.runAlone(p, m)
+	default:
+		w.await(m.tasks...)
+	}
+	if err != nil && p.fetch.Err() != nil {
+		m.wait = &postponement{cause: waitShutdown}
+	} else if err != nil {
+		m.wait = &postponement{cause: waitStorage, patient: true}
+	}
+}
+
+func (w *Worker) await(tasks ...*task) {
+	done := expect(tasks)
+	w.submit(tasks)
+	<-done
+}
+
+// runAlone runs a suspect while no other does, so that a crash has one
+// culprit. A pack is first tried whole, since most suspects only shared a
+// process with the guilty. After that its jobs run one by one, each with its
+// try recorded first. The record is a row, because a write to the message
+// whose reply is lost would cost the lease, and with it an innocent try.
+func (w *Worker) runAlone(p phases, m *message) error {
+	if err := w.solo.Acquire(p.fetch, 1); err != nil {
+		return err
+	}
+	defer w.solo.Release(1)
+	if m.lost.Load() {
+		return storage.ErrNotFound
+	}
+	record := crashRecord{partition: w.cfg.Account.Table(control.LedgerTable).Partition(suspectsPartition), key: storage.Key(m.id())}
+	known, err := record.load(p.fetch, m.places)
+	if err != nil {
+		return err
+	}
+	defer record.close(p.settle)
+	for _, t := range m.tasks {
+		t.alone = true
+	}
+
+	if !known && len(m.tasks) > 1 {
+		if err = record.save(p.work); err == nil {
+			w.await(m.tasks...)
+		}
+		return err
+	}
+	for _, t := range m.tasks {
+		crashes := &record.crashes[t.Version.Place]
+		switch {
+		case p.fetch.Err() != nil || m.lost.Load():
+			t.wait = &postponement{cause: waitShutdown}
+			continue
+		case *crashes >= '0'+maxTries:
+			t.Err = fatal(dead.Crashed, fmt.Errorf("the worker died in each of %d tries of this job alone; look for a crash or a lack of memory", maxTries))
+		default:
+			*crashes++
+			err = record.save(p.work)
+			if *crashes--; err != nil {
+				return err
+			}
+		}
+		w.await(t)
+	}
+	return nil
+}
+
+// crashRecord counts, with a digit for each job of a message, the tries that never ended.
+type crashRecord struct {
+	partition *storage.Partition
+	key       string
+	crashes   []byte
+}
+
+func (r *crashRecord) load(ctx context.Context, places int) (known bool, err error) {
+	row, err := r.partition.Find(ctx, r.key)
+	if row != nil {
+		r.crashes = []byte(row.Props["crashes"].Text())
+	}
+	if len(r.crashes) != places {
+		r.crashes = bytes.Repeat([]byte{'0'}, places)
+	}
+	return row != nil, err
+}
+
+func (r *crashRecord) save(ctx context.Context) error {
+	_, err := r.partition.Commit(ctx, storage.Upsert(r.key, storage.Props{"crashes": storage.String(string(r.crashes))}))
+	return err
+}
+
+// close takes back the try that was recorded last, and acquits the innocent.
+// If it fails, a job has one try less; ledger.prune drops the row in the end.
+func (r *crashRecord) close(ctx context.Context) {
+	if slices.Contains(r.crashes, '0'+maxTries) {
+		_ = r.save(ctx)
+		return
+	}
+	_, _ = r.partition.Commit(ctx, storage.Delete(&storage.Row{Key: r.key, ETag: "*"}))
+}

@@ -1,0 +1,83 @@
+package worker
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/stokerhq/stoker/jobs"
+)
+
+// task is one job of a held message. It belongs to the message, then to a
+// dispatcher, then to a batch, and after finish to the message again.
+type task struct {
+	Job
+	Outcome
+
+	message  *message
+	envelope *jobs.Envelope
+	kind     string // the type, if it is known: safe as a metric's label
+	lane     laneKey
+	tries    int  // that have failed
+	alone    bool // a suspect, which others are waiting behind
+
+	submitted time.Time
+	group     *group
+	wait      *postponement // set if the job goes back to the queue
+}
+
+// group is tasks that someone waits for.
+type group struct {
+	left atomic.Int32
+	done chan struct{}
+}
+
+// expect returns a channel that is closed when all the tasks have finished.
+func expect(tasks []*task) <-chan struct{} {
+	g := &group{done: make(chan struct{})}
+	for _, t := range tasks {
+		t.group = g
+		g.left.Add(1)
+	}
+	if len(tasks) == 0 {
+		close(g.done)
+	}
+	return g.done
+}
+
+// finish hands t back to its message: done, or to wait.
+func (t *task) finish(wait *postponement) {
+	t.wait = wait
+	if t.group.left.Add(-1) == 0 {
+		close(t.group.done)
+	}
+}
+
+// timed reports whether the job's time matters. An event is only a hint, whenever it was raised.
+func (t *task) timed() bool {
+	_, event := t.Args.(jobs.BlobEvent)
+	return !event && !t.envelope.Time.IsZero()
+}
+
+// enqueued is when the job was sent: its own time if that agrees with the
+// message's, which has only whole seconds.
+func (t *task) enqueued() time.Time {
+	queued := t.message.queued()
+	if own := t.envelope.Time; own.Sub(queued).Abs() < time.Second {
+		return own
+	}
+	return queued
+}
+
+// submit queues tasks, for which expect has been called, in their lanes.
+func (w *Worker) submit(tasks []*task) {
+	var live, bulk []*task
+	for _, t := range tasks {
+		if h := t.lane.handler; t.message.source.dispatcher == w.bulk || h != nil && h.long {
+			bulk = append(bulk, t)
+		} else {
+			live = append(live, t)
+		}
+	}
+	w.live.add(live)
+	w.bulk.add(bulk)
+}

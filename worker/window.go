@@ -1,0 +1,107 @@
+package worker
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/stokerhq/stoker/storage"
+)
+
+// The weight of a message is roughly the memory that it takes while it is held.
+const (
+	liveBytes = 12 << 20
+	bulkBytes = 6 << 20
+
+	smallestWindow = 768 << 10
+	messageWeight  = 8 << 10 // its goroutine, mostly
+	jobWeight      = 512
+	payloadWeight  = 256 << 10 // its bytes are bounded apart; this keeps few waiting for them
+)
+
+// window bounds the messages held. It grows while they are finished within a
+// quarter of their lease, and shrinks while they are not, so that a slow
+// worker leaves the backlog to other replicas and spends little on renewals.
+type window struct {
+	most int
+	aim  time.Duration
+
+	mu      sync.Mutex
+	size    int
+	held    int
+	parked  int           // the part of held that waits for throttled lanes
+	changed chan struct{} // closed when room is made; nil if nobody waits
+}
+
+func newWindow(most int, visibility time.Duration) *window {
+	start := int(float64(most) * visibility.Minutes())
+	return &window{most: most, aim: visibility / 4, size: min(max(start, smallestWindow), most)}
+}
+
+// await returns how many messages of a typical weight there is room for, or 0
+// if ctx ends first. It calls blocked before it waits.
+func (w *window) await(ctx context.Context, typical int, blocked func()) int {
+	for ctx.Err() == nil {
+		w.mu.Lock()
+		n := min(max(w.size/2/typical, 1), storage.MaxReceive)
+		if w.held == 0 || w.held+n*typical <= w.size {
+			w.mu.Unlock()
+			return n
+		}
+		if w.changed == nil {
+			w.changed = make(chan struct{})
+		}
+		changed := w.changed
+		w.mu.Unlock()
+		blocked()
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+	return 0
+}
+
+func (w *window) take(m *message) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.held += m.weight
+}
+
+// park lets m wait for a throttled lane, unless such messages have their share already.
+func (w *window) park(m *message) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !m.parked && (w.parked == 0 || w.parked+m.weight <= w.size/4) {
+		m.parked = true
+		w.parked += m.weight
+	}
+	return m.parked
+}
+
+func (w *window) release(m *message, finished bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.held -= m.weight
+	switch {
+	case m.parked:
+		w.parked -= m.weight
+	case !finished:
+	case time.Since(m.received) < w.aim:
+		w.size = min(w.size+m.weight, w.most)
+	default:
+		w.size = max(w.size-m.weight/2, smallestWindow)
+	}
+	if w.changed != nil {
+		close(w.changed)
+		w.changed = nil
+	}
+}
+
+func (w *window) bytes() int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.held
+}
+
+func (w *window) empty() bool { return w.bytes() == 0 }

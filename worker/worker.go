@@ -1,0 +1,155 @@
+// Package worker takes jobs from queues and hands them to handlers: receiving,
+// renewing, batching, retrying, dead letters, results, schedules and metrics.
+// It knows no job type.
+//
+// A handler may see a job more than once, late, and at the same time as
+// another replica does. It must make the effect happen once, with conditional writes.
+package worker
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.opentelemetry.io/otel/trace"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/stokerhq/stoker/jobs"
+	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/worker/control"
+	"github.com/stokerhq/stoker/worker/dead"
+)
+
+// Config is how a worker runs. Only Account is required.
+type Config struct {
+	Account *storage.Account
+
+	// Queues default to [jobs.DefaultQueue].
+	Queues []string
+
+	// BulkQueue, by default [jobs.BulkQueue], yields to the others.
+	BulkQueue string
+
+	// Visibility is how long a message stays hidden if its worker dies. The
+	// default is 30 seconds. Leases are renewed, so jobs may take longer.
+	Visibility time.Duration
+
+	// Timeout is how long a handler may take, not counting time lost to
+	// throttling or outages. The default is a minute.
+	Timeout time.Duration
+
+	// Grace is how long running handlers may go on after [Worker.Run]'s
+	// context ends. The default is 20 seconds; settling takes up to 8 more.
+	Grace time.Duration
+
+	// Drain makes [Worker.Run] return once the queues are empty.
+	Drain bool
+
+	// VerifySchema makes a missing table, queue or container an error, instead of creating it.
+	VerifySchema bool
+
+	// Logger defaults to [slog.Default].
+	Logger *slog.Logger
+
+	// Metrics is what /metrics serves. Give it to [storage.Config] as well.
+	Metrics *prometheus.Registry
+
+	// Tracing, if set, gets a span for each job.
+	Tracing trace.TracerProvider
+}
+
+// Worker runs jobs. Register handlers and schedules, then call [Worker.Run] once.
+type Worker struct {
+	cfg      Config
+	log      *slog.Logger
+	metrics  *metrics
+	control  *control.Store
+	dead     *dead.Store
+	activity activity
+
+	catalog   jobs.Catalog
+	handlers  map[string]*handler
+	schedules []schedule
+	schema    storage.Schema
+
+	live, bulk *dispatcher
+	sources    []*source
+	pauses     atomic.Pointer[[]control.Pause]
+	running    atomic.Bool
+
+	settling *semaphore.Weighted // calls that delete or give back a message
+	payloads *semaphore.Weighted // bytes of jobs that came by blob
+	solo     *semaphore.Weighted // the one suspect that may run
+}
+
+// New checks cfg and returns a worker with no handlers.
+func New(cfg Config) (*Worker, error) {
+	if len(cfg.Queues) == 0 {
+		cfg.Queues = []string{jobs.DefaultQueue}
+	}
+	cfg.Queues = slices.Compact(slices.Sorted(slices.Values(cfg.Queues)))
+	cfg.BulkQueue = cmp.Or(cfg.BulkQueue, jobs.BulkQueue)
+	cfg.Visibility = cmp.Or(cfg.Visibility, 30*time.Second)
+	cfg.Timeout = cmp.Or(cfg.Timeout, time.Minute)
+	cfg.Grace = cmp.Or(cfg.Grace, 20*time.Second)
+	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
+	cfg.Metrics = cmp.Or(cfg.Metrics, prometheus.NewRegistry())
+	queues := storage.Queues(append(slices.Clone(cfg.Queues), cfg.BulkQueue)...)
+	if err := cfg.check(queues); err != nil {
+		return nil, err
+	}
+	w := &Worker{
+		cfg: cfg, log: cfg.Logger, control: control.New(cfg.Account), dead: dead.New(cfg.Account),
+		catalog: jobs.Catalog{}, handlers: map[string]*handler{},
+		settling: semaphore.NewWeighted(maxSettling),
+		payloads: semaphore.NewWeighted(jobs.MaxPayload * 3 / 2),
+		solo:     semaphore.NewWeighted(1),
+	}
+	w.Need(queues, dead.Schema(), storage.Tables(control.LedgerTable, jobs.ResultsTable), storage.Containers(jobs.PayloadContainer))
+	w.live = newDispatcher(liveSlots, newWindow(liveBytes, cfg.Visibility), nil)
+	w.bulk = newDispatcher(bulkSlots, newWindow(bulkBytes, cfg.Visibility), w.live)
+	for _, name := range cfg.Queues {
+		w.sources = append(w.sources, newSource(cfg.Account.Queue(name), w.live))
+	}
+	w.sources = append(w.sources, newSource(cfg.Account.Queue(cfg.BulkQueue), w.bulk))
+	w.metrics = newMetrics(w)
+	return w, nil
+}
+
+func (cfg Config) check(queues storage.Schema) error {
+	switch {
+	case cfg.Account == nil:
+		return storage.ErrNoAccount
+	case cfg.Visibility < time.Second || cfg.Visibility > time.Hour:
+		return fmt.Errorf("the visibility is %s; it must be from 1s to 1h", cfg.Visibility)
+	case cfg.Timeout < 0 || cfg.Grace < 0:
+		return errors.New("the timeout and the grace period cannot be negative")
+	case slices.Contains(cfg.Queues, cfg.BulkQueue):
+		return fmt.Errorf("%q cannot be both a queue and the bulk queue", cfg.BulkQueue)
+	}
+	for _, queue := range queues {
+		if err := queue.CheckName(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Config returns the configuration, with its defaults filled in.
+func (w *Worker) Config() Config { return w.cfg }
+
+// Need adds to what [Worker.Run] creates or verifies before it starts.
+func (w *Worker) Need(schemas ...storage.Schema) {
+	w.schema = slices.Concat(w.schema, slices.Concat(schemas...)).Unique()
+}
+
+// Schema is everything that the worker and its handlers need.
+func (w *Worker) Schema() storage.Schema { return slices.Clone(w.schema) }
+
+// Catalog holds the job types that have a handler. The caller must not change it.
+func (w *Worker) Catalog() jobs.Catalog { return w.catalog }
