@@ -120,7 +120,7 @@ func signTableCalls(account string, key []byte) policyFunc {
 // pinBlobVersion asks for an API version that Azurite knows too; azblob's own
 // is newer, and its APIVersion option has no effect.
 func pinBlobVersion(req *policy.Request) (*http.Response, error) {
-	req.Raw().Header["x-ms-version"] = []string{"2025-11-05"} //nolint:staticcheck // the SDK's own spelling of the key
+	req.Raw().Header["x-ms-version"] = []string{"2025-11-05"} // the SDK's own spelling of the key
 	return req.Next()
 }
 

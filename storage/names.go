@@ -46,8 +46,17 @@ func CheckKey(key string) error {
 	return nil
 }
 
-func forbiddenInKey(r rune) bool {
-	return r == '/' || r == '\\' || r == '#' || r == '?' || unicode.IsControl(r) || r == unicode.ReplacementChar
+func forbiddenInKey(r rune) bool { return refusedInKey(r) || r == unicode.ReplacementChar }
+
+func refusedInKey(r rune) bool {
+	return r == '/' || r == '\\' || r == '#' || r == '?' || unicode.IsControl(r)
+}
+
+// impossibleKey is looser than [CheckKey], since another program may have
+// stored an empty key or U+FFFD. Such a key is never sent: Azurite answers some
+// with 500, which would pass for an outage.
+func impossibleKey(key string) bool {
+	return strings.ContainsFunc(key, refusedInKey) || len(key) > MaxKeyLength && Length(key) > MaxKeyLength
 }
 
 // Key makes a legal key of any text. Different texts give different keys, and

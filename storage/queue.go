@@ -93,7 +93,8 @@ func (q *Queue) Peek(ctx context.Context, n int) ([]*Message, error) {
 }
 
 // Renew hides m for the given time from now; zero gives it back at once. It
-// fails with [ErrNotFound] if the message is no longer the caller's.
+// fails with [ErrNotFound] if the message is no longer the caller's, which a
+// lost reply also brings about: the new receipt was in it.
 func (q *Queue) Renew(ctx context.Context, m *Message, hide time.Duration) error {
 	return q.update(withoutBody(ctx), "queue.renew", m, "", hide)
 }

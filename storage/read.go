@@ -21,7 +21,7 @@ func (v *View) Read(ctx context.Context, keys ...string) error {
 	for _, keys := range families {
 		slices.Sort(keys)
 		keys = slices.Compact(keys)
-		if err := v.readRanges(ctx, slices.DeleteFunc(slices.Clone(keys), sortsDifferently)); err != nil {
+		if err := v.readRanges(ctx, slices.DeleteFunc(slices.Clone(keys), unfitForRange)); err != nil {
 			return err
 		}
 		if err := v.readPoints(ctx, slices.DeleteFunc(slices.Clone(keys), v.Holds)); err != nil {
@@ -32,10 +32,10 @@ func (v *View) Read(ctx context.Context, keys ...string) error {
 	return nil
 }
 
-// sortsDifferently picks out keys that Go, by UTF-8, and the service, by
-// UTF-16, might put in different places.
-func sortsDifferently(key string) bool {
-	return strings.ContainsFunc(key, func(r rune) bool { return r >= 0xD800 })
+// unfitForRange picks out keys that no row can have, and those that Go, by
+// UTF-8, and the service, by UTF-16, might put in different places.
+func unfitForRange(key string) bool {
+	return impossibleKey(key) || strings.ContainsFunc(key, func(r rune) bool { return r >= 0xD800 })
 }
 
 // readRanges reads sorted keys from the first on, for as long as that pays.

@@ -122,7 +122,7 @@ func TestFailedCallsLeaveNoConnectionsOpen(t *testing.T) {
 	rig.Eventually(t, "the connections to close", func() bool { return f.Proxy.Stats().OpenConnections == 0 })
 }
 
-func TestAThrottledPartitionIsPacedAndOthersAreNot(t *testing.T) {
+func TestAThrottledPartitionGetsThroughAndDelaysNoOther(t *testing.T) {
 	f := setUp(t)
 	delays := 0
 	ctx := storage.OnDelay(t.Context(), func(time.Duration, bool) { delays++ })

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -73,6 +74,9 @@ func (t *Table) Partition(key string) *Partition {
 
 // Get reads one row, or fails with [ErrNotFound].
 func (p *Partition) Get(ctx context.Context, key string) (*Row, error) {
+	if err := p.checkKeys(key); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNotFound, err)
+	}
 	return fetch(ctx, p.table.resource, operation{name: "table.get", pace: &p.pace}, func(ctx context.Context) (*Row, error) {
 		header, body, err := p.table.send(ctx, tableCall{method: http.MethodGet, path: p.path(key)})
 		if err != nil {
@@ -94,6 +98,16 @@ func (p *Partition) Find(ctx context.Context, key string) (*Row, error) {
 		return nil, nil
 	}
 	return row, err
+}
+
+func (p *Partition) checkKeys(key string) error {
+	switch {
+	case impossibleKey(p.key):
+		return fmt.Errorf("the PartitionKey %w", CheckKey(p.key))
+	case impossibleKey(key):
+		return fmt.Errorf("the RowKey %w", CheckKey(key))
+	}
+	return nil
 }
 
 func (p *Partition) path(key string) string {
@@ -146,11 +160,11 @@ func (t *Table) send(ctx context.Context, c tableCall) (http.Header, []byte, err
 			return nil, nil, err
 		}
 	}
-	resp, err := t.account.rows.Do(req)
+	resp, err := t.account.rows.Do(req) //nolint:bodyclose // Payload closes it
 	if err != nil {
 		return nil, nil, err
 	}
-	body, err := runtime.Payload(resp) // reads and closes it
+	body, err := runtime.Payload(resp)
 	if err != nil {
 		return nil, nil, err
 	}

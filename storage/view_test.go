@@ -95,6 +95,22 @@ func TestARowThatIsRefusedFailsAlone(t *testing.T) {
 	}
 }
 
+func TestAKeyThatNoRowCanHaveIsRejectedAndNeverSent(t *testing.T) {
+	f, ctx := setUp(t), t.Context()
+	bad := []string{"a/b", "a#b", "\x00", strings.Repeat("z", storage.MaxKeyLength+1)}
+	v := f.partition.View()
+	check(t, v.UpdateEach(ctx, slices.Concat(bad, []string{"a", "b"}), addOnce("mark")))
+	equal(t, "rows", f.counts(t), map[string]int64{"a": 1, "b": 1})
+
+	f.Proxy.ResetStats()
+	for _, key := range bad {
+		wantText(t, v.Rejected(key), "the RowKey ")
+		wantError(t, errorOf(f.partition.Get(ctx, key)), storage.ErrNotFound)
+		wantText(t, errorOf(f.table.Partition(key).Commit(ctx, inserts("a")...)), "the PartitionKey ")
+	}
+	equal(t, "calls", f.Proxy.Stats().Calls, 0)
+}
+
 func TestUpdateWritesKeysThatAzuriteRefusesInATransaction(t *testing.T) {
 	f := setUp(t)
 	keys := []string{"a", "line\u2028separator", "z"}

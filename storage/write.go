@@ -95,6 +95,11 @@ func changes(writes []Write) []Write {
 }
 
 func (p *Partition) commit(ctx context.Context, writes []Write) (etags []string, err error) {
+	for i, w := range writes {
+		if err := p.checkKeys(w.Key); err != nil { // as Azure refuses it, so that a View rejects only this row
+			return nil, &Error{Op: "table.write", Resource: p.table.Name, Status: http.StatusBadRequest, Code: "OutOfRangeInput", Message: err.Error(), index: i}
+		}
+	}
 	switch len(writes) {
 	case 0:
 		return nil, nil
