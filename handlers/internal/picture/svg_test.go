@@ -5,7 +5,7 @@ import (
 	"testing"
 	"unicode/utf16"
 
-	"github.com/stokerhq/stoker/handlers/media/internal/picture"
+	"github.com/stokerhq/stoker/handlers/internal/picture"
 )
 
 func TestAnSVGIsMeasuredByItsLengthsOrItsViewBox(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/stokerhq/stoker/handlers/media/internal/picture"
+	"github.com/stokerhq/stoker/handlers/internal/picture"
 )
 
 func describe(t *testing.T, data []byte, storedType string) picture.Info {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stokerhq/stoker/handlers/media/internal/picture"
+	"github.com/stokerhq/stoker/handlers/internal/picture"
 )
 
 const huge = 200 << 20
