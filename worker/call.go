@@ -43,8 +43,7 @@ func (w *Worker) call(ctx context.Context, b *batch, input []Job) ([]Outcome, er
 		a := answer{err: errors.New("the handler ended its goroutine")}
 		defer func() {
 			if r := recover(); r != nil {
-				w.log.Error("handler panicked", "type", input[0].Args.Kind(), "panic", fmt.Sprint(r), "stack", string(debug.Stack()))
-				a.err = &failure{dead.Panicked, fmt.Errorf("panic: %v", r)}
+				a.err = &failure{dead.Panicked, w.panicked(input[0].Args.Kind(), r)}
 			}
 			answered <- a
 		}()
@@ -68,4 +67,10 @@ func (w *Worker) call(ctx context.Context, b *batch, input []Job) ([]Outcome, er
 	err := &failure{dead.TimedOut, fmt.Errorf("the handler did not return within %s", w.cfg.Timeout)}
 	cancel(err)
 	return nil, err
+}
+
+// panicked logs a recovered value with its stack, and returns it as an error.
+func (w *Worker) panicked(kind string, value any) error {
+	w.log.Error("a job panicked", "type", kind, "panic", fmt.Sprint(value), "stack", string(debug.Stack()))
+	return fmt.Errorf("panic: %v", value)
 }

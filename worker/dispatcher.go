@@ -28,7 +28,7 @@ const (
 // tenants by turns.
 type dispatcher struct {
 	slots   int
-	window  *window
+	gather  time.Duration // how long a lane may wait for more jobs
 	yieldTo *dispatcher
 	wake    chan struct{}
 	active  atomic.Int64 // when it last had work, in Unix nanoseconds
@@ -41,9 +41,9 @@ type dispatcher struct {
 	stopped bool
 }
 
-func newDispatcher(slots int, w *window, yieldTo *dispatcher) *dispatcher {
+func newDispatcher(slots int, visibility time.Duration, yieldTo *dispatcher) *dispatcher {
 	return &dispatcher{
-		slots: slots, window: w, yieldTo: yieldTo, wake: make(chan struct{}, 1),
+		slots: slots, gather: min(longestGather, visibility/8), yieldTo: yieldTo, wake: make(chan struct{}, 1),
 		lanes: map[laneKey]*lane{}, tenants: map[string]*tenant{},
 	}
 }
@@ -124,12 +124,11 @@ func (d *dispatcher) plan(now time.Time) (ready []*batch, busy bool) {
 	if d.yielding() {
 		slots, size = 1, yieldBatch
 	}
-	patience := min(longestGather, d.window.aim/2)
 	for skipped := 0; d.running < slots && skipped < len(d.turns); skipped++ {
 		t := d.turns[0]
 		d.turns = append(d.turns[1:], t)
 		// A quarter of the slots stay free of any one tenant, whose batches may all be stuck.
-		i := slices.IndexFunc(t.lanes, func(l *lane) bool { return l.ready(now, patience) })
+		i := slices.IndexFunc(t.lanes, func(l *lane) bool { return l.ready(now, d.gather) })
 		if i < 0 || t.running >= d.slots*3/4 {
 			continue
 		}

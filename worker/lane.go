@@ -94,7 +94,7 @@ func (l *lane) stalled(now time.Time) bool {
 // so that the messages of other tenants can be reached.
 func (l *lane) shed() {
 	l.waiting = slices.DeleteFunc(l.waiting, func(t *task) bool {
-		if t.message.source.dispatcher.window.park(t.message) {
+		if t.message.source.window.park(t.message) {
 			return false
 		}
 		t.finish(&postponement{cause: waitThrottled, patient: true})

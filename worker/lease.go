@@ -31,7 +31,7 @@ func (w *Worker) hold(ctx context.Context, m *message, done <-chan struct{}) {
 	}
 	finished := w.settle(ctx, m)
 	w.payloads.Release(m.loaded)
-	m.source.dispatcher.window.release(m, finished)
+	m.source.window.release(m, finished)
 }
 
 func (w *Worker) renew(ctx context.Context, m *message) {

@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -42,9 +41,11 @@ func takeTurn[T jobs.Args, S any](ctx context.Context, w *Worker, job Job, step 
 	if err == nil && len(point.State) > 0 {
 		err = json.Unmarshal(point.State, state)
 	}
-	if err != nil || point.Done {
-		outcome, reportErr := report(state)
-		return outcome, cmp.Or(err, reportErr)
+	if err != nil {
+		return Outcome{}, err
+	}
+	if point.Done {
+		return report(state)
 	}
 
 	steps := 0

@@ -112,25 +112,44 @@ func (w *Worker) newTask(m *message, e *jobs.Envelope, place, tries int) *task {
 		t.kind = known.Name
 	}
 
-	args, err := w.catalog.Decode(e)
-	switch t.Args = args; {
-	case errors.Is(err, jobs.ErrUnknownType):
-		t.Err = fatal(dead.UnknownType, err)
-	case err != nil:
-		t.Err = Invalid(err)
-	case t.timed() && e.Time.Sub(m.queued()) > jobs.MaxSkew+time.Second: // queued is rounded down
-		t.Err = fatal(dead.FutureTime, fmt.Errorf("its time is %s after its message was queued, and would win over later writes; check the sender's clock and offset",
-			e.Time.Sub(m.queued()).Round(time.Second)))
-	}
-	if t.Err != nil {
+	if t.Args, t.lane.Lane, t.Err = w.decode(e); t.Err != nil {
 		t.lane.Tenant = e.Tenant()
 		return t
 	}
-	t.lane = laneKey{jobs.LaneOf(args), w.handlers[t.kind]}
-	if _, laned := args.(jobs.Laned); !laned && t.lane.handler.size == 1 && !t.lane.handler.long {
+	if ahead := e.Time.Sub(m.queued()); t.timed() && ahead > jobs.MaxSkew+time.Second { // queued is rounded down
+		t.Err = fatal(dead.FutureTime, fmt.Errorf("its time is %s after its message was queued, and would win over later writes; check the sender's clock and offset",
+			ahead.Round(time.Second)))
+		return t
+	}
+	h := w.handlers[t.kind]
+	t.lane.handler = h
+	if _, laned := t.Args.(jobs.Laned); !laned && h.size == 1 && !h.long {
 		t.lane.Key = t.ID
 	}
 	return t
+}
+
+// decode returns a job's arguments and lane, or a verdict. It runs a job
+// type's own methods, and before the message can be known for a suspect, so a
+// panic here would otherwise end every worker that received it.
+func (w *Worker) decode(e *jobs.Envelope) (args jobs.Args, lane jobs.Lane, err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			args, lane, err = nil, jobs.Lane{}, fatal(dead.Panicked, w.panicked(e.Type, r))
+		}
+	}()
+	if args, err = w.catalog.Decode(e); errors.Is(err, jobs.ErrUnknownType) {
+		return nil, lane, fatal(dead.UnknownType, err)
+	} else if err != nil {
+		return nil, lane, Invalid(err)
+	}
+	// The tenant is the key of the job's result and of its dead letter.
+	if lane = jobs.LaneOf(args); lane.Tenant != "" {
+		if err := jobs.CheckTenant(lane.Tenant); err != nil {
+			return nil, jobs.Lane{}, Invalid(err)
+		}
+	}
+	return args, lane, nil
 }
 
 // reject makes one dead letter of the whole message.

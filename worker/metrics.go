@@ -1,6 +1,9 @@
 package worker
 
 import (
+	"sync"
+	"unicode/utf8"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
@@ -11,12 +14,18 @@ import (
 // unknownKind stands for every type without a handler, so that senders cannot grow a label.
 const unknownKind = "unknown"
 
+// maxReasons bounds the labels that handlers can add with their refusals' codes.
+const maxReasons = 50
+
 type metrics struct {
 	jobs, died, returned            *prometheus.CounterVec
 	latency                         *prometheus.HistogramVec
 	batchJobs                       prometheus.Histogram
 	depth, oldest, expiry, nextTick *prometheus.GaugeVec
 	dead, pauses                    prometheus.Gauge
+
+	mu      sync.Mutex
+	reasons map[string]bool // the labels of died
 }
 
 func newMetrics(w *Worker) *metrics {
@@ -28,6 +37,7 @@ func newMetrics(w *Worker) *metrics {
 		return auto.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
 	}
 	m := &metrics{
+		reasons:  map[string]bool{},
 		jobs:     counter("stoker_jobs_total", "Jobs that ended, repeats included.", "type", "outcome"),
 		died:     counter("stoker_dead_letters_written_total", "Dead letters written, repeats included.", "reason"),
 		returned: counter("stoker_messages_returned_total", "Messages that went back to their queue with jobs still to do.", "cause"),
@@ -46,7 +56,7 @@ func newMetrics(w *Worker) *metrics {
 		pauses:   gauge("stoker_pauses", "Pauses in force.").WithLabelValues(),
 	}
 	auto.NewGaugeFunc(prometheus.GaugeOpts{Name: "stoker_held_bytes", Help: "Estimated memory of the messages held."}, func() float64 {
-		return float64(w.live.window.bytes() + w.bulk.window.bytes())
+		return float64(w.heldBytes())
 	})
 	auto.NewGaugeFunc(prometheus.GaugeOpts{Name: "stoker_ready", Help: "1 while the worker runs and storage answers."}, func() float64 {
 		if w.Ready() != nil {
@@ -58,7 +68,7 @@ func newMetrics(w *Worker) *metrics {
 	// A series that starts at zero lets a rate see its first event.
 	m.expect(unknownKind)
 	for _, reason := range []string{dead.Unreadable, dead.Invalid, dead.UnknownType, dead.FutureTime, dead.Expired, dead.PayloadMissing, dead.Failed, dead.Panicked, dead.TimedOut, dead.Crashed} {
-		m.died.WithLabelValues(reason)
+		m.deaths(reason)
 	}
 	for _, cause := range []string{waitAsked, waitContinued, waitFailed, waitPaused, waitThrottled, waitStorage, waitShutdown, waitExpiring, waitLost} {
 		m.returned.WithLabelValues(cause)
@@ -70,4 +80,15 @@ func (m *metrics) expect(kind string) {
 	for _, outcome := range []jobs.Outcome{jobs.Applied, jobs.Superseded, jobs.Refused, jobs.Dead} {
 		m.jobs.WithLabelValues(kind, string(outcome))
 	}
+}
+
+// deaths returns the counter of a reason's dead letters.
+func (m *metrics) deaths(reason string) prometheus.Counter {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !m.reasons[reason] && (len(m.reasons) >= maxReasons || !utf8.ValidString(reason)) {
+		reason = "other"
+	}
+	m.reasons[reason] = true
+	return m.died.WithLabelValues(reason)
 }

@@ -1,10 +1,12 @@
 package worker
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/worker/dead"
 )
 
@@ -28,13 +30,19 @@ type Outcome struct {
 // Refuse ends a job that is valid but not allowed. A sender that waits gets
 // the code, which must be one of a fixed few; otherwise the job is a dead letter.
 func Refuse(code, format string, args ...any) error {
-	return &verdict{reason: code, refusal: true, cause: fmt.Errorf(format, args...)}
+	return &verdict{reason: cmp.Or(code, string(jobs.Refused)), refusal: true, cause: fmt.Errorf(format, args...)}
 }
 
 // Invalid makes a job a dead letter at once, since no retry can help.
-func Invalid(cause error) error { return fatal(dead.Invalid, cause) }
+func Invalid(cause error) error {
+	if cause == nil {
+		cause = errors.New("the handler gave no cause")
+	}
+	return fatal(dead.Invalid, cause)
+}
 
-// Later gives a job back to its queue for a while, and uses up no try.
+// Later gives a job back to its queue for a while, and uses up no try. It
+// comes back sooner if another job of its pack does.
 func Later(delay time.Duration) error { return &postponement{cause: waitAsked, delay: delay} }
 
 // verdict is an error that ends a job.

@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -77,7 +78,7 @@ func (w *Worker) count(b *batch) {
 		outcome := string(result.Outcome)
 		switch {
 		case result.Outcome == jobs.Dead:
-			w.metrics.died.WithLabelValues(result.Code).Inc()
+			w.metrics.deaths(result.Code).Inc()
 			w.log.Error("dead letter", "type", t.kind, "id", t.ID, "tenant", t.lane.Tenant, "reason", result.Code, "error", result.Error)
 		case t.Ignored:
 			outcome = ignored
@@ -98,7 +99,7 @@ func (t *task) receipt() jobs.Receipt { return jobs.Receipt{Tenant: t.lane.Tenan
 func (t *task) result() (jobs.Result, bool) {
 	result := jobs.Result{Outcome: jobs.Applied, Code: t.Code, Value: t.Value, ETag: t.ETag}
 	if v, ok := errors.AsType[*verdict](t.Err); ok {
-		result.Outcome, result.Code, result.Error = jobs.Dead, v.reason, v.Error()
+		result.Outcome, result.Code, result.Error = jobs.Dead, v.reason, fmt.Sprintf("%.2000s", v.Error()) // a row must hold it
 		if v.refusal && t.Reply {
 			result.Outcome = jobs.Refused
 		}

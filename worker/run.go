@@ -85,7 +85,7 @@ func (w *Worker) start(ctx context.Context) error {
 // awaitEmpty returns once no queue has a message, not even a hidden one.
 func (w *Worker) awaitEmpty(ctx context.Context) {
 	for delay := busyPoll; storage.Sleep(ctx, delay) == nil; {
-		if !w.live.window.empty() || !w.bulk.window.empty() {
+		if w.heldBytes() > 0 {
 			delay = busyPoll
 			continue
 		}

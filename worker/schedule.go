@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	cron "github.com/netresearch/go-cron"
@@ -24,6 +25,9 @@ type schedule struct {
 // and "off" mean never. Of the ticks that pass while no worker runs, the latest
 // is made up for. Each tick is one job, however many replicas there are.
 func (w *Worker) Schedule(spec string, args jobs.Args) error {
+	if slices.ContainsFunc(w.schedules, func(s schedule) bool { return s.args.Kind() == args.Kind() }) {
+		return fmt.Errorf("%s has a schedule already; a job type can have one", args.Kind())
+	}
 	s := schedule{spec: spec, args: args}
 	if spec != "" && spec != "off" {
 		var err error
@@ -62,7 +66,9 @@ func (w *Worker) tick(ctx context.Context) time.Time {
 			return current, err
 		})
 		switch {
-		case err != nil && ctx.Err() == nil:
+		case ctx.Err() != nil:
+			return wake
+		case err != nil:
 			w.log.Warn("cannot keep a schedule", "type", s.args.Kind(), "error", err)
 			current.Next = time.Now().Add(5 * time.Second)
 		case s.times == nil:

@@ -20,6 +20,7 @@ const (
 type source struct {
 	queue      *storage.Queue
 	dispatcher *dispatcher
+	window     *window // its own, so that one queue's backlog cannot crowd out another
 
 	// streaming is set while more messages are known to be on their way, so
 	// that lanes gain by waiting for them.
@@ -32,14 +33,22 @@ type source struct {
 	wake chan struct{} // a message has just been made visible
 }
 
-func newSource(queue *storage.Queue, d *dispatcher) *source {
-	return &source{queue: queue, dispatcher: d, wake: make(chan struct{}, 1)}
+func newSource(queue *storage.Queue, d *dispatcher, w *window) *source {
+	return &source{queue: queue, dispatcher: d, window: w, wake: make(chan struct{}, 1)}
 }
 
 func (s *source) setStreaming(streaming bool) {
 	if s.streaming.Swap(streaming) && !streaming {
 		s.dispatcher.poke()
 	}
+}
+
+// heldBytes is the weight of all the messages held.
+func (w *Worker) heldBytes() (held int) {
+	for _, s := range w.sources {
+		held += s.window.bytes()
+	}
+	return held
 }
 
 // receive reads a queue until the worker stops, and returns when its messages are settled.
@@ -52,7 +61,7 @@ func (w *Worker) receive(p phases, s *source) {
 
 	typical, pause := 128<<10, busyPoll // a full pack, until known
 	for {
-		n := s.dispatcher.window.await(p.fetch, typical, func() { s.setStreaming(false) })
+		n := s.window.await(p.fetch, typical, func() { s.setStreaming(false) })
 		if n == 0 {
 			return
 		}
@@ -61,7 +70,7 @@ func (w *Worker) receive(p phases, s *source) {
 			total := 0
 			for _, m := range messages {
 				total += m.weight
-				s.dispatcher.window.take(m)
+				s.window.take(m)
 			}
 			typical, pause = (typical+total/len(messages))/2, busyPoll
 		}

@@ -19,7 +19,7 @@ const (
 	payloadWeight  = 256 << 10 // its bytes are bounded apart; this keeps few waiting for them
 )
 
-// window bounds the messages held. It grows while they are finished within a
+// window bounds the messages held from a queue. It grows while they are finished within a
 // quarter of their lease, and shrinks while they are not, so that a slow
 // worker leaves the backlog to other replicas and spends little on renewals.
 type window struct {
@@ -34,6 +34,7 @@ type window struct {
 }
 
 func newWindow(most int, visibility time.Duration) *window {
+	most = max(most, smallestWindow)
 	start := int(float64(most) * visibility.Minutes())
 	return &window{most: most, aim: visibility / 4, size: min(max(start, smallestWindow), most)}
 }
@@ -103,5 +104,3 @@ func (w *window) bytes() int {
 	defer w.mu.Unlock()
 	return w.held
 }
-
-func (w *window) empty() bool { return w.bytes() == 0 }

@@ -111,12 +111,12 @@ func New(cfg Config) (*Worker, error) {
 		solo:     semaphore.NewWeighted(1),
 	}
 	w.Need(queues, dead.Schema(), storage.Tables(control.LedgerTable, jobs.ResultsTable), storage.Containers(jobs.PayloadContainer))
-	w.live = newDispatcher(liveSlots, newWindow(liveBytes, cfg.Visibility), nil)
-	w.bulk = newDispatcher(bulkSlots, newWindow(bulkBytes, cfg.Visibility), w.live)
+	w.live = newDispatcher(liveSlots, cfg.Visibility, nil)
+	w.bulk = newDispatcher(bulkSlots, cfg.Visibility, w.live)
 	for _, name := range cfg.Queues {
-		w.sources = append(w.sources, newSource(cfg.Account.Queue(name), w.live))
+		w.sources = append(w.sources, newSource(cfg.Account.Queue(name), w.live, newWindow(liveBytes/len(cfg.Queues), cfg.Visibility)))
 	}
-	w.sources = append(w.sources, newSource(cfg.Account.Queue(cfg.BulkQueue), w.bulk))
+	w.sources = append(w.sources, newSource(cfg.Account.Queue(cfg.BulkQueue), w.bulk, newWindow(bulkBytes, cfg.Visibility)))
 	w.metrics = newMetrics(w)
 	return w, nil
 }
