@@ -9,8 +9,16 @@ import (
 	"github.com/stokerhq/stoker/storage"
 )
 
-// maxBatchBytes keeps a batch of large jobs to about one transaction.
-const maxBatchBytes = 2 << 20
+const (
+	// maxBatchBytes keeps a batch of large jobs to about one transaction.
+	maxBatchBytes = 2 << 20
+
+	// A lane is stalled when its batch has run for hungAfter, or when a job has
+	// waited for behindAfter and the tenant was throttled within throttledFor.
+	hungAfter    = 10 * time.Second
+	behindAfter  = time.Second
+	throttledFor = 3 * time.Second
+)
 
 // laneKey has no handler for jobs that only need their dead letter.
 type laneKey struct {
@@ -42,6 +50,7 @@ type batch struct {
 	tasks   []*task
 	started time.Time
 	waited  time.Time // since when its first task has
+	parked  bool      // guarded by the dispatcher
 }
 
 // ready reports whether l should run now, or else gather for up to patience
@@ -78,26 +87,34 @@ func (l *lane) take(now time.Time, limit int) *batch {
 
 // stalled reports whether l is falling behind through throttling, or a handler that hangs.
 func (l *lane) stalled(now time.Time) bool {
-	if len(l.waiting) == 0 {
+	var since time.Time
+	switch {
+	case l.running != nil && now.Sub(l.running.started) > hungAfter:
+		return true
+	case l.running != nil:
+		since = l.running.waited
+	case len(l.waiting) > 0:
+		since = l.waiting[0].submitted
+	default:
 		return false
 	}
-	since := l.waiting[0].submitted
-	if l.running != nil {
-		if since = l.running.waited; now.Sub(l.running.started) > 10*time.Second {
-			return true
-		}
-	}
-	return now.Sub(since) > time.Second && now.Sub(time.Unix(0, l.tenant.throttled.Load())) < 3*time.Second
+	return now.Sub(since) > behindAfter && now.Sub(time.Unix(0, l.tenant.throttled.Load())) < throttledFor
 }
 
 // shed gives back the tasks of a stalled lane beyond its share of the window,
 // so that the messages of other tenants can be reached.
 func (l *lane) shed() {
 	l.waiting = slices.DeleteFunc(l.waiting, func(t *task) bool {
-		if t.message.source.window.park(t.message) {
+		if t.message.source.window.park(t.message, false) {
 			return false
 		}
 		t.finish(&postponement{cause: waitThrottled, patient: true})
 		return true
 	})
+	if b := l.running; b != nil && !b.parked {
+		b.parked = true
+		for _, t := range b.tasks {
+			t.message.source.window.park(t.message, true)
+		}
+	}
 }

@@ -41,8 +41,9 @@ type message struct {
 	payload *storage.Blob
 	loaded  int64 // what it has taken of Worker.payloads
 
-	parked bool // guarded by the window
-	lost   atomic.Bool
+	parked, released bool // guarded by the window
+
+	lost atomic.Bool
 }
 
 // open decodes a message. Its jobs are missing if they came by blob: see load.

@@ -22,6 +22,8 @@ const (
 // window bounds the messages held from a queue. It grows while they are finished within a
 // quarter of their lease, and shrinks while they are not, so that a slow
 // worker leaves the backlog to other replicas and spends little on renewals.
+// Messages that are parked behind a stalled lane count only against the most
+// that it may grow to, so that other tenants still have room.
 type window struct {
 	most int
 	aim  time.Duration
@@ -29,7 +31,7 @@ type window struct {
 	mu      sync.Mutex
 	size    int
 	held    int
-	parked  int           // the part of held that waits for throttled lanes
+	parked  int           // the part of held that waits for stalled lanes
 	changed chan struct{} // closed when room is made; nil if nobody waits
 }
 
@@ -45,7 +47,7 @@ func (w *window) await(ctx context.Context, typical int, blocked func()) int {
 	for ctx.Err() == nil {
 		w.mu.Lock()
 		n := min(max(w.size/2/typical, 1), storage.MaxReceive)
-		if w.held == 0 || w.held+n*typical <= w.size {
+		if after := w.held + n*typical; w.held == 0 || after <= min(w.size+w.parked, w.most) {
 			w.mu.Unlock()
 			return n
 		}
@@ -69,13 +71,15 @@ func (w *window) take(m *message) {
 	w.held += m.weight
 }
 
-// park lets m wait for a throttled lane, unless such messages have their share already.
-func (w *window) park(m *message) bool {
+// park lets m wait for a stalled lane, unless such messages have their share
+// already. One that is running cannot be given back, and is always parked.
+func (w *window) park(m *message, running bool) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !m.parked && (w.parked == 0 || w.parked+m.weight <= w.size/4) {
+	if !m.parked && !m.released && (running || w.parked == 0 || w.parked+m.weight <= w.size/4) {
 		m.parked = true
 		w.parked += m.weight
+		w.announce()
 	}
 	return m.parked
 }
@@ -84,6 +88,7 @@ func (w *window) release(m *message, finished bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.held -= m.weight
+	m.released = true
 	switch {
 	case m.parked:
 		w.parked -= m.weight
@@ -93,6 +98,10 @@ func (w *window) release(m *message, finished bool) {
 	default:
 		w.size = max(w.size-m.weight/2, smallestWindow)
 	}
+	w.announce()
+}
+
+func (w *window) announce() {
 	if w.changed != nil {
 		close(w.changed)
 		w.changed = nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -55,35 +56,46 @@ func (s *Store) Discard(ctx context.Context, letters ...*Letter) error {
 }
 
 // Retry sends listed letters to the queues that they came from, and discards
-// them. With restamp each goes as a new job, with a new id and the time now.
+// them. With restamp each goes as a new job, with a new id and the time now. A
+// letter that cannot be sent stays, and is named in the error; the others go.
 func (s *Store) Retry(ctx context.Context, restamp bool, letters ...*Letter) error {
-	var clock jobs.Clock
-	bodies := map[string][][]byte{}
+	var (
+		clock    jobs.Clock
+		sent     []*Letter
+		failures []error
+		bodies   = map[string][][]byte{}
+	)
 	for _, l := range letters {
-		if err := s.Load(ctx, l); err != nil {
-			return err
-		}
-		queue, body := cmp.Or(l.Queue, jobs.DefaultQueue), []byte(l.Body)
-		pack, err := jobs.Unpack(body)
+		queue := cmp.Or(l.Queue, jobs.DefaultQueue)
+		err := s.Load(ctx, l)
+		body := []byte(l.Body)
 		switch {
-		case l.Reason == Unreadable || l.Reason == PayloadMissing || err != nil || len(pack) != 1:
-			err = s.account.Queue(queue).Send(ctx, l.Body, 0) // it is a message, not a job
+		case err != nil:
+		case !l.job():
+			err, body = s.account.Queue(queue).Send(ctx, l.Body, 0), nil
 		case restamp && body[0] == '{':
 			body, err = clock.Restamp(body)
-			fallthrough
-		default:
+		}
+		if errors.Is(err, storage.ErrUnavailable) || ctx.Err() != nil {
+			return cmp.Or(err, ctx.Err())
+		} else if err != nil {
+			failures = append(failures, fmt.Errorf("the letter %.100q stays: %w", l.ID, err))
+			continue
+		}
+		if sent = append(sent, l); body != nil {
 			bodies[queue] = append(bodies[queue], body)
 		}
-		if err != nil {
+	}
+	for queue, all := range bodies {
+		if err := jobs.NewProducer(s.account, queue).Post(ctx, all...); err != nil {
 			return err
 		}
 	}
-	var err error
-	for queue, all := range bodies {
-		err = errors.Join(err, jobs.NewProducer(s.account, queue).Post(ctx, all...))
-	}
-	if err != nil {
-		return err
-	}
-	return s.Discard(ctx, letters...)
+	return errors.Join(append(failures, s.Discard(ctx, sent...))...)
+}
+
+// job reports whether the body is one job, and not the text of a whole message.
+func (l *Letter) job() bool {
+	pack, err := jobs.Unpack([]byte(l.Body))
+	return l.Reason != Unreadable && l.Reason != PayloadMissing && err == nil && len(pack) == 1
 }

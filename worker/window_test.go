@@ -1,0 +1,88 @@
+package worker
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+const testWeight = 10 << 10
+
+// fill takes messages until the window has no room.
+func fill(w *window) (held []*message) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	for n := 1; n > 0; {
+		n = w.await(ctx, testWeight, cancel)
+		for range n {
+			m := &message{weight: testWeight, received: time.Now()}
+			w.take(m)
+			held = append(held, m)
+		}
+	}
+	return held
+}
+
+func TestTheWindowFollowsHowFastMessagesAreFinished(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWindow(liveBytes, 30*time.Second)
+		rounds := func(took time.Duration, finished bool) (held int) {
+			for range 20 {
+				messages := fill(w)
+				held = w.bytes()
+				time.Sleep(took)
+				for _, m := range messages {
+					w.release(m, finished)
+				}
+			}
+			return held
+		}
+		if held := rounds(time.Second, true); held > liveBytes || held < liveBytes*9/10 {
+			t.Errorf("a quick worker holds %d bytes, want nearly %d", held, liveBytes)
+		}
+		if held := rounds(time.Minute, false); held < liveBytes*9/10 {
+			t.Errorf("giving messages back shrank the window to %d", held)
+		}
+		if held := rounds(10*time.Second, true); held > smallestWindow || held == 0 {
+			t.Errorf("a slow worker holds %d bytes, want at most %d", held, smallestWindow)
+		}
+	})
+}
+
+func TestAMessageLargerThanTheWindowPassesAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w, huge := newWindow(bulkBytes, time.Second), &message{weight: 2 * bulkBytes}
+		w.take(huge)
+		room := make(chan int, 1)
+		go func() { room <- w.await(t.Context(), huge.weight, func() {}) }()
+		if synctest.Wait(); len(room) > 0 {
+			t.Fatal("a full window had room")
+		}
+		w.release(huge, true)
+		if n := <-room; n != 1 {
+			t.Errorf("room for %d, want 1", n)
+		}
+	})
+}
+
+func TestParkedMessagesMakeRoomUpToTheLimit(t *testing.T) {
+	w := newWindow(bulkBytes, time.Second)
+	var all []*message
+	for more := fill(w); len(more) > 0; more = fill(w) {
+		for _, m := range more {
+			w.park(m, true)
+		}
+		all = append(all, more...)
+	}
+	if held := w.bytes(); held > bulkBytes || held < bulkBytes*9/10 {
+		t.Errorf("%d bytes are held, want nearly %d", held, bulkBytes)
+	}
+	for _, m := range all {
+		w.release(m, true)
+	}
+	late := fill(w)[0]
+	if w.release(late, true); w.park(late, true) || w.parked != 0 {
+		t.Errorf("%d bytes stay parked", w.parked)
+	}
+}
