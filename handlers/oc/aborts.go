@@ -1,0 +1,60 @@
+package oc
+
+import (
+	"context"
+	"errors"
+
+	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/worker/control"
+)
+
+// claim is one publisher's attempt at a version of some component.
+type claim struct{ version, token string }
+
+func (c claim) key() string { return storage.Digest(c.version + "/" + c.token) }
+
+// abortLog remembers the aborted claims on one component. The registry's table
+// cannot: any row left there blocks its version for good.
+type abortLog struct{ partition *storage.Partition }
+
+func (s *Store) aborts(name string) abortLog {
+	return abortLog{s.ledger.Partition(control.TransientPrefix + "oc-aborted:" + storage.Key(name))}
+}
+
+// find returns those of the claims that were aborted.
+func (l abortLog) find(ctx context.Context, claims []claim) (map[claim]bool, error) {
+	view := l.partition.View()
+	err := view.Read(ctx, keysOf(claims)...)
+	aborted := map[claim]bool{}
+	for _, c := range claims {
+		aborted[c] = view.Row(c.key()) != nil
+	}
+	return aborted, err
+}
+
+func (l abortLog) record(ctx context.Context, claims []claim) error {
+	view, keys := l.partition.View(), keysOf(claims)
+	view.Assume(keys...)
+	err := view.UpdateEach(ctx, keys, func(key string, _ *storage.Row) storage.Write {
+		return storage.Upsert(key, storage.Props{})
+	})
+	return errors.Join(err, rejected(view, keys))
+}
+
+func keysOf(claims []claim) []string {
+	keys := make([]string, len(claims))
+	for i, c := range claims {
+		keys[i] = c.key()
+	}
+	return keys
+}
+
+// rejected returns the reason why the service refused one of the rows, if it did.
+func rejected(view *storage.View, keys []string) error {
+	for _, key := range keys {
+		if err := view.Rejected(key); err != nil {
+			return err
+		}
+	}
+	return nil
+}

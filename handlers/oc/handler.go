@@ -1,0 +1,98 @@
+package oc
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/stokerhq/stoker/jobs"
+	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/worker"
+)
+
+const (
+	// A commit looks for its reserve again after a quarter of the time that it has waited, within these.
+	minCommitWait = time.Second
+	maxCommitWait = 30 * time.Second
+
+	resultsAtOnce = 16
+)
+
+// Register gives w the oc.* jobs, their metrics and their schema. It schedules none.
+func Register(w *worker.Worker, cfg Config) error {
+	s, err := NewStore(w.Config().Account, cfg)
+	if err != nil {
+		return err
+	}
+	for _, c := range []prometheus.Collector{s.census.reclaimed, s.census.healed, newReservationGauge(s, w)} {
+		if err := w.Config().Metrics.Register(c); err != nil {
+			return err
+		}
+	}
+	w.Need(cfg.Schema())
+	w.HandleBatch(s.handle, jobs.TypeOf[jobs.OCReserve](), jobs.TypeOf[jobs.OCCommit](), jobs.TypeOf[jobs.OCAbort](), jobs.TypeOf[jobs.OCAdd]())
+	handleLong(w, s.reclaimStep)
+	handleLong(w, s.reconcileStep)
+	handleLong(w, s.exportStep)
+	return nil
+}
+
+func handleLong[T jobs.Args, S any](w *worker.Worker, step func(context.Context, T, *S) (bool, error)) {
+	worker.HandleLong(w, func(ctx context.Context, _ worker.Job, args T, state *S) (bool, error) {
+		done, err := step(ctx, args, state)
+		return done, refuse(err)
+	})
+}
+
+func (s *Store) handle(ctx context.Context, batch []worker.Job) ([]worker.Outcome, error) {
+	requests := make([]*request, len(batch))
+	err := storage.Parallel(ctx, resultsAtOnce, len(batch), func(ctx context.Context, i int) error {
+		requests[i] = requestOf(batch[i].Args)
+		return s.recall(ctx, batch[i], requests[i])
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := s.publish(ctx, slices.DeleteFunc(slices.Clone(requests), func(r *request) bool { return r.err != nil })); err != nil {
+		return nil, err
+	}
+	outcomes := make([]worker.Outcome, len(batch))
+	for i, r := range requests {
+		outcomes[i] = r.outcome(time.Since(batch[i].Version.Time()), s.cfg.ReservationTTL)
+	}
+	return outcomes, nil
+}
+
+// recall refuses a reserve again if its sender was told so. That sender has
+// gone, so a repeat that got the version would block it for the whole TTL.
+func (s *Store) recall(ctx context.Context, job worker.Job, r *request) error {
+	if !job.Reply || r.action != reserve {
+		return nil
+	}
+	told, _, err := jobs.Receipt{ID: job.ID}.Result(ctx, s.account)
+	if told.Outcome == jobs.Refused {
+		r.err = Code(told.Code).because("%s", told.Error)
+	}
+	return err
+}
+
+func (r *request) outcome(age, ttl time.Duration) worker.Outcome {
+	switch code, _ := errors.AsType[Code](r.err); {
+	case r.moot:
+		return worker.Outcome{Superseded: true, Code: string(code)}
+	case r.early && age < ttl:
+		return worker.Outcome{Err: worker.Later(max(min(age/4, ttl-age, maxCommitWait), minCommitWait))}
+	}
+	return worker.Outcome{ETag: r.etag, Err: refuse(r.err)}
+}
+
+// refuse has the worker end a job whose error is a [Code].
+func refuse(err error) error {
+	if code, ok := errors.AsType[Code](err); ok {
+		return worker.Refuse(string(code), "%w", err)
+	}
+	return err
+}

@@ -1,0 +1,103 @@
+package oc
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/stokerhq/stoker/jobs"
+)
+
+const manifestFile = "package.json"
+
+// manifest is what matters here of a published package.json.
+type manifest struct {
+	OC struct {
+		Date  jsontext.Value `json:"date"`
+		Files struct {
+			Template struct {
+				Src  string         `json:"src"`
+				Size jsontext.Value `json:"size"`
+			} `json:"template"`
+			DataProvider struct {
+				Src string `json:"src"`
+			} `json:"dataProvider"`
+			Env    string   `json:"env"`
+			Static []string `json:"static"`
+		} `json:"files"`
+	} `json:"oc"`
+}
+
+func (m *manifest) publication() jobs.Publication {
+	return publicationOf(string(m.OC.Date), string(m.OC.Files.Template.Size))
+}
+
+// lacks names a file that m calls for and a container does not hold. The names
+// are sorted, and relative to the version's folder.
+func (m *manifest) lacks(private, public []string) error {
+	named := m.OC.Files
+	var served []string
+	if named.Template.Src != "" {
+		served = append(served, path.Clean(named.Template.Src))
+	}
+	for _, folder := range named.Static {
+		inside := within(private, path.Clean(strings.Trim(strings.ReplaceAll(folder, `\`, "/"), "/")))
+		if len(inside) == 0 {
+			return fmt.Errorf("the private container has nothing in %.100q", folder)
+		}
+		served = append(served, inside...)
+	}
+	kept := slices.Clone(served)
+	if named.DataProvider.Src != "" {
+		kept = append(kept, path.Clean(named.DataProvider.Src))
+	}
+	if named.Env != "" && !holds(private, path.Clean(named.Env)) {
+		kept = append(kept, ".env") // where a registry looks for it
+	}
+	return firstAbsent(private, kept, public, slices.DeleteFunc(served, secret))
+}
+
+func firstAbsent(private, wantPrivate, public, wantPublic []string) error {
+	for _, name := range wantPrivate {
+		if !holds(private, name) {
+			return fmt.Errorf("the private container lacks %.100q", name)
+		}
+	}
+	for _, name := range wantPublic {
+		if !holds(public, name) {
+			return fmt.Errorf("the public container lacks %.100q", name)
+		}
+	}
+	return nil
+}
+
+func holds(sorted []string, name string) bool {
+	_, found := slices.BinarySearch(sorted, name)
+	return found
+}
+
+func within(names []string, folder string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return folder != "." && name != folder && !strings.HasPrefix(name, folder+"/")
+	})
+}
+
+// secret reports whether a registry keeps a file out of the public container.
+func secret(name string) bool {
+	return path.Base(name) == "server.js" || strings.Contains("/"+name, "/.")
+}
+
+// parseObject reads a JSON object as leniently as Node reads a file.
+func parseObject(data []byte, into any) error {
+	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+	if jsontext.Value(data).Kind() != '{' {
+		return errors.New("it is not a JSON object")
+	}
+	return json.Unmarshal(data, into, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+}

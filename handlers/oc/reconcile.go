@@ -1,0 +1,159 @@
+package oc
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/stokerhq/stoker/jobs"
+	"github.com/stokerhq/stoker/storage"
+)
+
+// Reconcile adds each complete version that has no row, or only a stale
+// reservation. After an error the report says how far it came.
+func (s *Store) Reconcile(ctx context.Context, args jobs.OCReconcile) (ReconcileReport, error) {
+	state, err := finish(ctx, args, s.reconcileStep)
+	return state.ReconcileReport, err
+}
+
+type reconcileState struct {
+	ReconcileReport
+	After jobs.Component `json:"after"`
+}
+
+func (r *reconcileState) Report() any { return r.ReconcileReport }
+
+// candidate is a version that a reconcile has come across.
+type candidate struct {
+	jobs.Component
+	upload
+	row *storage.Row
+
+	// wanted means that it is to be added, and after that, that it was.
+	wanted bool
+}
+
+func (c *candidate) name() string { return c.Name }
+
+func (s *Store) reconcileStep(ctx context.Context, args jobs.OCReconcile, state *reconcileState) (done bool, err error) {
+	state.DryRun = args.DryRun
+	next := s.files.inFolders
+	if args.FromDetails {
+		next = s.files.inDetails
+	}
+	found, done, err := next(ctx, state.After)
+	if err != nil {
+		return false, err
+	}
+	if err := s.screen(ctx, found); err != nil {
+		return false, err
+	}
+	if !args.FromDetails {
+		if err := eachComponent(ctx, wanted(found), (*candidate).name, s.describe); err != nil {
+			return false, err
+		}
+	}
+	if missing := wanted(found); len(missing) > 0 && !args.DryRun {
+		err = s.cursor.after(ctx, func() (bool, error) {
+			err := eachComponent(ctx, missing, (*candidate).name, s.backfill)
+			return len(wanted(missing)) > 0, err
+		})
+	}
+	if err == nil && done && !args.DryRun {
+		err = s.cursor.makeUp(ctx)
+	}
+	if err != nil {
+		return false, err
+	}
+	for _, c := range found {
+		state.count(c)
+		state.After = c.Component
+	}
+	return done, nil
+}
+
+func wanted(found []*candidate) []*candidate {
+	return slices.DeleteFunc(slices.Clone(found), func(c *candidate) bool { return !c.wanted })
+}
+
+func (r *ReconcileReport) count(c *candidate) {
+	switch r.Scanned++; {
+	case c.wanted:
+		r.Added++
+	case c.flaw != nil:
+		r.Skipped++
+		r.Findings = note(r.Findings, c.Component, c.flaw.Error())
+	case entryOf(c.row).publishing():
+		r.Reserved++
+	default:
+		r.Present++
+	}
+}
+
+// screen picks out the sorted candidates that are valid and vacant, with one scan of the table.
+func (s *Store) screen(ctx context.Context, found []*candidate) error {
+	var valid []*candidate
+	index := map[jobs.Component]*candidate{}
+	for _, c := range found {
+		if c.flaw == nil {
+			c.flaw = c.Validate()
+		}
+		if c.flaw == nil {
+			valid, index[c.Component] = append(valid, c), c
+		}
+	}
+	if len(valid) == 0 {
+		return nil
+	}
+	first, last := valid[0], valid[len(valid)-1]
+	span := storage.Where("PartitionKey", storage.AtLeast, first.Name).And(storage.Where("PartitionKey", storage.AtMost, last.Name))
+	if first.Name == last.Name {
+		span = span.And(storage.Where("RowKey", storage.AtLeast, first.Version)).And(storage.Where("RowKey", storage.AtMost, last.Version))
+	}
+	for row, err := range s.table.Scan(ctx, storage.Query{Filter: span}) {
+		if err != nil {
+			return err
+		}
+		if c := index[componentOf(row)]; c != nil {
+			c.row = row
+		}
+	}
+	for _, c := range valid {
+		c.wanted = entryOf(c.row).vacant(s.moment())
+	}
+	return nil
+}
+
+// describe reads the files of one component's candidates, and drops the incomplete.
+func (s *Store) describe(ctx context.Context, name string, found []*candidate) error {
+	versions := make([]string, len(found))
+	for i, c := range found {
+		versions[i] = c.Version
+	}
+	uploads, err := s.files.inspect(ctx, name, versions)
+	for _, c := range found {
+		c.upload = uploads[c.Version]
+		c.wanted = c.flaw == nil
+	}
+	return err
+}
+
+// backfill adds one component's candidates.
+func (s *Store) backfill(ctx context.Context, name string, found []*candidate) error {
+	b, requests := s.batch(name), make([]*request, len(found))
+	for i, c := range found {
+		requests[i] = &request{action: add, Component: c.Component, publication: c.publication}
+		if c.row != nil {
+			b.view.Learn(c.row)
+		}
+		b.view.Assume(c.Version)
+	}
+	err := b.apply(ctx, requests, nil)
+	for i, c := range found {
+		c.row, c.wanted = b.view.Row(c.Version), requests[i].err == nil
+		if _, overtaken := errors.AsType[Code](requests[i].err); !overtaken {
+			c.flaw = requests[i].err
+		}
+	}
+	return err
+}
