@@ -60,7 +60,7 @@ func TestOneBadJobOfAPackIsOneDeadLetter(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ job, reason, cause string }{
 		"unknown type":   {`{"type":"test.other"}`, dead.UnknownType, "test.other"},
-		"unknown key":    {`{"type":"test.note","data":{"tenant":"north","name":"x","nmae":1}}`, dead.Invalid, "nmae"},
+		"unknown key":    {`{"type":"test.note","data":{"tenant":"north","name":"x","extra":1}}`, dead.Invalid, "extra"},
 		"missing key":    {`{"type":"test.note","data":{"tenant":"north"}}`, dead.Invalid, "name"},
 		"not valid":      {noteJSON(""), dead.Invalid, "the name is empty"},
 		"not an object":  {`42`, dead.Invalid, "object"},
