@@ -6,6 +6,10 @@
 // [Validator], [Laned] and [Stamped].
 package jobs
 
+import "reflect"
+
+//go:generate go run ./internal/generate
+
 // The queues that a worker reads unless it is told otherwise.
 const (
 	DefaultQueue = "stoker-jobs"
@@ -44,10 +48,14 @@ type Stamped interface {
 	Stamped()
 }
 
-// LaneOf returns the lane of args, which is the zero Lane if they name none.
+// LaneOf returns the lane of args. If they name none, it holds only the value
+// of their key "tenant": that is where a sender looks for the result.
 func LaneOf(args Args) Lane {
 	if laned, ok := args.(Laned); ok {
 		return laned.Lane()
+	}
+	if v := reflect.Indirect(reflect.ValueOf(args)); v.Kind() == reflect.Struct {
+		return Lane{Tenant: keysOf(v.Type()).tenant(v)}
 	}
 	return Lane{}
 }

@@ -18,14 +18,14 @@ type Clock struct {
 // Stamp gives e the id and the time that it lacks. Each time is later than
 // the one before, even if the system's clock steps back.
 func (c *Clock) Stamp(e *Envelope) {
+	c.mu.Lock() // also around the id, so that ids and times rise together
+	defer c.mu.Unlock()
 	if e.ID == "" {
 		e.ID = uuid.Must(uuid.NewV7()).String() // crypto/rand does not fail
 	}
 	if !e.Time.IsZero() {
 		return
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	now := time.Now().UTC().Truncate(time.Microsecond)
 	if !now.After(c.last) {
 		now = c.last.Add(time.Microsecond)

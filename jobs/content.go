@@ -89,7 +89,7 @@ func (c Create) Validate() error {
 type Delete struct {
 	Item
 
-	// IfMatch is as in [Save].
+	// IfMatch is the ETag that the editor read, as in [Save].
 	IfMatch string `json:"ifMatch,omitempty"`
 }
 

@@ -22,17 +22,53 @@ type key struct {
 	name     string
 	index    []int
 	required bool
+	quoted   bool // a number that travels as a string
 }
 
 func keysOf(t reflect.Type) keys {
 	var all keys
+	var named []int // the last embedded struct that is no part of t on the wire
 	for _, f := range reflect.VisibleFields(t) {
 		name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
+		if named != nil && len(f.Index) > len(named) && slices.Equal(f.Index[:len(named)], named) {
+			continue
+		}
+		if f.Anonymous && name != "" {
+			named = f.Index
+		}
 		if f.IsExported() && name != "-" && (!f.Anonymous || name != "") {
-			all = append(all, key{cmp.Or(name, f.Name), f.Index, !strings.Contains(options, "omit")})
+			all = append(all, key{cmp.Or(name, f.Name), f.Index, !strings.Contains(options, "omit"), strings.Contains(options, "string")})
 		}
 	}
 	return all
+}
+
+// field returns the key's place in a struct, making embedded pointers on the way.
+func (k key) field(v reflect.Value) reflect.Value {
+	for _, i := range k.index {
+		if v.Kind() == reflect.Pointer && v.IsNil() {
+			v.Set(reflect.New(v.Type().Elem()))
+		}
+		v = reflect.Indirect(v).Field(i)
+	}
+	return v
+}
+
+func (ks keys) find(name string) int {
+	return slices.IndexFunc(ks, func(k key) bool { return k.name == name })
+}
+
+// tenant returns the struct's key of that name, if it holds a tenant's name.
+func (ks keys) tenant(v reflect.Value) string {
+	i := ks.find("tenant")
+	if i < 0 {
+		return ""
+	}
+	field, _ := v.FieldByIndexErr(ks[i].index) // the zero Value behind a nil pointer
+	if field = reflect.Indirect(field); field.Kind() != reflect.String || CheckTenant(field.String()) != nil {
+		return ""
+	}
+	return field.String()
 }
 
 // keyError reads on from the name of a key in data.
@@ -43,34 +79,46 @@ func (e *keyError) Error() string { return e.text }
 // decode fills the struct into. Unlike a plain unmarshal, it names an unknown,
 // missing or repeated key in words that a sender can act on.
 func (ks keys) decode(data jsontext.Value, into reflect.Value) error {
-	given := make([]bool, len(ks))
+	r := dataReader{keys: ks, into: into, given: make([]bool, len(ks))}
 	if kind := data.Kind(); kind != 0 && kind != 'n' {
-		dec := newDecoder(data)
-		err := eachMember(dec, func(name string) error {
-			i := slices.IndexFunc(ks, func(k key) bool { return k.name == name })
-			switch {
-			case i < 0:
-				return &keyError{fmt.Sprintf("has the unknown key %.100q; %s", name, ks)}
-			case given[i]:
-				return &keyError{fmt.Sprintf("has the key %q twice", name)}
-			case dec.PeekKind() == 'n':
-				return dec.SkipValue()
-			}
-			given[i] = true
-			return decodeKey(dec, name, into.FieldByIndex(ks[i].index))
-		})
-		if e, ok := errors.AsType[*keyError](err); ok {
+		err := json.Unmarshal(data, &r, lenient())
+		if e, ok := errors.AsType[*keyError](r.err); ok {
 			return fmt.Errorf("data %w", e)
 		} else if err != nil {
-			return err
+			return cmp.Or(r.err, err)
 		}
 	}
 	for i, k := range ks {
-		if k.required && !given[i] {
+		if k.required && !r.given[i] {
 			return fmt.Errorf("data lacks the key %q", k.name)
 		}
 	}
 	return nil
+}
+
+// dataReader is unmarshalled only to borrow a decoder from the library's pool.
+type dataReader struct {
+	keys  keys
+	into  reflect.Value
+	given []bool
+	err   error // before the library has wrapped it
+}
+
+func (r *dataReader) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	r.err = eachMember(dec, func(name string) error {
+		i := r.keys.find(name)
+		switch {
+		case i < 0:
+			return &keyError{fmt.Sprintf("has the unknown key %.100q; %s", name, r.keys)}
+		case r.given[i]:
+			return &keyError{fmt.Sprintf("has the key %q twice", name)}
+		case dec.PeekKind() == 'n':
+			return dec.SkipValue()
+		}
+		r.given[i] = true
+		return r.keys[i].decode(dec, r.keys[i].field(r.into))
+	})
+	return r.err
 }
 
 func (ks keys) String() string {
@@ -84,9 +132,9 @@ func (ks keys) String() string {
 	return "this type takes " + strings.Join(names, ", ")
 }
 
-func decodeKey(dec *jsontext.Decoder, name string, field reflect.Value) error {
-	found := dec.PeekKind()
-	err := json.UnmarshalDecode(dec, field.Addr().Interface())
+func (k key) decode(dec *jsontext.Decoder, field reflect.Value) error {
+	name, found := k.name, dec.PeekKind()
+	err := json.UnmarshalDecode(dec, field.Addr().Interface(), json.StringifyNumbers(k.quoted))
 	if err == nil {
 		return nil
 	}
@@ -143,6 +191,8 @@ func describe(kind jsontext.Kind) string {
 		return "a string"
 	case '0':
 		return "a number"
+	case 't', 'f':
+		return "a boolean"
 	}
 	return kind.String()
 }

@@ -128,9 +128,11 @@ func (e *Envelope) set(name string, value jsontext.Value) (err error) {
 	switch name {
 	case "data":
 		e.Data = value
-	case "type", "eventType":
-		if e.Type == "" || name == "type" {
-			e.Type, err = stringKey(name, value)
+	case "type":
+		e.Type, err = stringKey(name, value)
+	case "eventType": // Event Grid's own schema; beside a type it is just another key
+		if e.Type == "" {
+			e.Type, _ = stringKey(name, value)
 		}
 	case "id":
 		if e.ID, err = stringKey(name, value); utf8.RuneCountInString(e.ID) > MaxIDLength {
@@ -154,7 +156,8 @@ func stringKey(name string, value jsontext.Value) (string, error) {
 	if value.Kind() != '"' {
 		return "", fmt.Errorf("%q must be a string, not %s", name, describe(value.Kind()))
 	}
-	text, err := jsontext.AppendUnquote(nil, value)
+	var room [128]byte
+	text, err := jsontext.AppendUnquote(room[:0], value)
 	if err != nil {
 		return "", fmt.Errorf("%q holds a broken character", name)
 	}
@@ -167,8 +170,16 @@ func timeKey(value jsontext.Value) (time.Time, error) {
 	if err != nil {
 		return time.Time{}, fmt.Errorf(`"time" is %.60s; it must be RFC 3339 with an offset, such as "2027-01-01T10:00:00.123Z"`, value)
 	}
-	if t.Year() < 1970 || t.Year() > 2200 {
-		return time.Time{}, fmt.Errorf(`"time" is %s; it must be when the job was made`, value)
+	if err := checkTime(t); err != nil {
+		return time.Time{}, err
 	}
 	return t, nil
+}
+
+// checkTime keeps a time within what [Version] can hold.
+func checkTime(t time.Time) error {
+	if year := t.UTC().Year(); year < 1970 || year > 2200 {
+		return fmt.Errorf(`"time" is %q; it must be when the job was made`, t.Format(time.RFC3339))
+	}
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/go-json-experiment/json"
 )
@@ -73,6 +74,9 @@ func eventType(name string) Type {
 // add takes a name both ways, since nothing documents whether it is percent-encoded.
 func (e *BlobEvent) add(name string) {
 	decoded, _ := url.PathUnescape(name)
+	if strings.ContainsFunc(decoded, unicode.IsControl) {
+		decoded = "" // "100%00.png" is a name as it stands; asking for the other would fail the job
+	}
 	for _, path := range []string{name, decoded} {
 		if m, ok := MediaAt(path); ok && !slices.Contains(e.Media, m) {
 			e.Media = append(e.Media, m)

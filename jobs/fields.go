@@ -17,6 +17,10 @@ const Bookkeeping = "_stoker"
 // bookkeepingRoom is what a row must leave free for [Bookkeeping] and its keys.
 const bookkeepingRoom = 16 << 10
 
+// maxFields bounds the memory that a job takes before it is refused. It is more
+// than a row holds, even with a form's [ExtraFields].
+const maxFields = 10_000
+
 // Fields are an item's content. A sender may use any values that encode as
 // JSON. In a decoded job each is a [jsontext.Value], so no number is rounded.
 type Fields map[string]any
@@ -28,6 +32,9 @@ func (f *Fields) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 		value, err := dec.ReadValue()
 		if _, repeated := (*f)[name]; repeated {
 			return &keyError{fmt.Sprintf("has the field %.300q twice", name)}
+		}
+		if len(*f) == maxFields {
+			return &keyError{fmt.Sprintf("has over %d fields; a row holds %d", maxFields, storage.MaxProps-1)}
 		}
 		(*f)[name] = value.Clone()
 		return err

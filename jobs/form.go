@@ -49,7 +49,10 @@ func (s Submit) Props() (storage.Props, error) {
 	columns := Columns{Props: storage.Props{}}
 	extra := map[string]any{}
 	for _, name := range slices.Sorted(maps.Keys(s.Fields)) {
-		if name != Bookkeeping && (name == SubmittedAt || name == ExtraFields || storage.CheckColumn(name) != nil || len(columns.Props) == room) {
+		if raw, err := rawJSON(s.Fields[name]); name == Bookkeeping || err == nil && raw.Kind() == 'n' {
+			continue
+		}
+		if name == SubmittedAt || name == ExtraFields || storage.CheckColumn(name) != nil || len(columns.Props) == room {
 			extra[name] = s.Fields[name]
 		} else if err := columns.Set(name, s.Fields[name]); err != nil {
 			return nil, err

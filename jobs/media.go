@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/stokerhq/stoker/storage"
 )
@@ -40,6 +41,9 @@ func (m Media) Validate() error {
 	}
 	if n := storage.Length(m.Path); n > maxPathLength {
 		return fmt.Errorf("path is %d characters long; a blob's name holds %d", n, maxPathLength)
+	}
+	if !utf8.ValidString(m.Path) {
+		return fmt.Errorf("path %q holds a broken character", m.Path)
 	}
 	if rest, ok := strings.CutPrefix(m.Path, m.Tenant+"/"); !ok || rest == "" {
 		return fmt.Errorf("path %q must name a blob in the tenant's folder %q", m.Path, m.Tenant+"/")
@@ -135,7 +139,7 @@ func (r MediaReconcile) Validate() error {
 	return checkPartition(r.Tenant, "type", "Media")
 }
 
-// LedgerPrune drops bookkeeping, results, payloads and trash that are past [Retention].
+// LedgerPrune drops bookkeeping, results, payloads and trash that are over 30 days old.
 type LedgerPrune struct{}
 
 // Kind is "ledger.prune".

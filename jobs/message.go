@@ -81,7 +81,9 @@ func ParseMessage(text string) (Message, error) {
 func startsJSON(data []byte) bool { return len(data) > 0 && (data[0] == '{' || data[0] == '[') }
 
 func trim(data []byte) []byte {
-	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data) // it replaces, and never fails
+	if len(data) > 0 && data[0] >= 0xEF { // only a byte order mark is worth the copy
+		data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data) // it replaces, and never fails
+	}
 	return bytes.TrimSpace(data)
 }
 

@@ -28,18 +28,30 @@ type packer struct {
 	senders int
 }
 
+type entry struct {
+	body []byte
+
+	// alone marks a pack, or broken JSON, which would make a shared pack unreadable.
+	alone bool
+}
+
 type pack struct {
 	bodies [][]byte
 	size   int
+	closed bool
 	sent   chan struct{}
 	err    error // set before sent is closed
 }
 
-func (p *packer) send(ctx context.Context, bodies [][]byte) error {
+func (p *pack) takes(e entry) bool {
+	return !p.closed && !e.alone && p.size+len(e.body)+1 <= MaxPackBytes && len(p.bodies) < MaxPack
+}
+
+func (p *packer) send(ctx context.Context, entries ...entry) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	for _, pack := range p.add(bodies) {
+	for _, pack := range p.add(entries) {
 		select {
 		case <-pack.sent:
 			if pack.err != nil {
@@ -52,16 +64,16 @@ func (p *packer) send(ctx context.Context, bodies [][]byte) error {
 	return nil
 }
 
-// add returns the packs that the bodies went into.
-func (p *packer) add(bodies [][]byte) (packs []*pack) {
+// add returns the packs that the entries went into.
+func (p *packer) add(entries []entry) (packs []*pack) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, body := range bodies {
-		if n := len(p.waiting); n == 0 || p.waiting[n-1].size+len(body)+1 > MaxPackBytes {
-			p.waiting = append(p.waiting, &pack{size: 1, sent: make(chan struct{})})
+	for _, e := range entries {
+		if n := len(p.waiting); n == 0 || !p.waiting[n-1].takes(e) {
+			p.waiting = append(p.waiting, &pack{size: 1, closed: e.alone, sent: make(chan struct{})})
 		}
 		last := p.waiting[len(p.waiting)-1]
-		last.bodies, last.size = append(last.bodies, body), last.size+len(body)+1
+		last.bodies, last.size = append(last.bodies, e.body), last.size+len(e.body)+1
 		packs = append(packs, last)
 	}
 	p.start()

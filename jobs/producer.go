@@ -1,12 +1,14 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/stokerhq/stoker/storage"
@@ -45,7 +47,7 @@ func (p *Producer) Send(ctx context.Context, args Args, options ...Option) (Rece
 	if err != nil {
 		return receipt, err
 	}
-	return receipt, p.Post(ctx, body)
+	return receipt, p.packer.send(ctx, entry{body: body})
 }
 
 // Do sends a job and waits for its outcome.
@@ -67,7 +69,7 @@ func (p *Producer) Encode(ctx context.Context, args Args, options ...Option) (bo
 	}
 	p.clock.Stamp(e)
 	receipt = Receipt{LaneOf(args).Tenant, e.ID}
-	if err = validate(args); err == nil {
+	if err = cmp.Or(validate(args), checkTime(e.Time)); err == nil {
 		e.Data, err = json.Marshal(args, json.Deterministic(true))
 	}
 	if err == nil && (utf8.RuneCountInString(e.ID) > MaxIDLength || !utf8.ValidString(e.ID)) {
@@ -76,6 +78,9 @@ func (p *Producer) Encode(ctx context.Context, args Args, options ...Option) (bo
 	if err == nil {
 		body, err = e.Encode()
 	}
+	if err == nil {
+		err = checkSize(body)
+	}
 	if err != nil {
 		return nil, receipt, fmt.Errorf("%s: %w", e.Type, err)
 	}
@@ -83,12 +88,23 @@ func (p *Producer) Encode(ctx context.Context, args Args, options ...Option) (bo
 }
 
 // Post sends jobs that are already JSON, without validating them, in as few
-// messages as will hold them. It returns once all are stored.
+// messages as will hold them. It returns once all are stored. After an error
+// some may still be on their way, so the bodies must not be changed.
 func (p *Producer) Post(ctx context.Context, bodies ...[]byte) error {
-	for _, body := range bodies {
-		if len(body) > MaxPayload {
-			return fmt.Errorf("a job of %d bytes is over the limit of %d", len(body), MaxPayload)
+	entries := make([]entry, len(bodies))
+	for i, body := range bodies {
+		if err := checkSize(body); err != nil {
+			return err
 		}
+		value := jsontext.Value(body)
+		entries[i] = entry{body: body, alone: value.Kind() == '[' || !value.IsValid(lenient())}
 	}
-	return p.packer.send(ctx, bodies)
+	return p.packer.send(ctx, entries...)
+}
+
+func checkSize(body []byte) error {
+	if len(body) > MaxPayload {
+		return fmt.Errorf("a job of %d bytes is over the limit of %d", len(body), MaxPayload)
+	}
+	return nil
 }
