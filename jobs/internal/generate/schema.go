@@ -1,0 +1,83 @@
+package main
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/stokerhq/stoker/jobs"
+)
+
+// schemaOf describes one job. Its $defs hold each type's data, under the type's name.
+func schemaOf(catalog jobs.Catalog, docs comments) (*jsonschema.Schema, error) {
+	root := envelope()
+	kinds := map[string]string{}
+	for name, t := range catalog {
+		if t.Go != nil { // Event Grid's events are not ours to describe
+			kinds[t.Go.Name()] = name
+		}
+	}
+	for _, name := range slices.Sorted(maps.Values(kinds)) {
+		t := catalog[name].Go
+		data, err := jsonschema.ForType(t, nil)
+		if err != nil {
+			return nil, err
+		}
+		describe(data, t, docs, maps.Clone(kinds))
+		root.Defs[name] = data
+
+		job := &jsonschema.Schema{Properties: map[string]*jsonschema.Schema{
+			"type": {Const: new(any(name))},
+			"data": {Ref: "#/$defs/" + name},
+		}}
+		if t.Implements(reflect.TypeFor[jobs.Stamped]()) {
+			job.Required = []string{"id", "time"}
+		}
+		if len(data.Required) > 0 {
+			job.Required = append(job.Required, "data")
+		}
+		root.OneOf = append(root.OneOf, job)
+	}
+	return root, nil
+}
+
+func envelope() *jsonschema.Schema {
+	return &jsonschema.Schema{
+		Schema:      "https://json-schema.org/draft/2020-12/schema",
+		Title:       "Stoker job",
+		Description: "One built-in job. The worker also checks keys, paths and sizes, which this schema does not.",
+		Type:        "object",
+		Required:    []string{"type"},
+		Properties: map[string]*jsonschema.Schema{
+			"id":          {Type: "string", MaxLength: new(jobs.MaxIDLength), Description: "Within a tenant, the same id is the same job."},
+			"type":        {Type: "string"},
+			"time":        {Type: "string", Format: "date-time", Description: "When the job was made. The latest write wins."},
+			"reply":       {Type: "boolean", Description: "Stores the outcome in the table " + jobs.ResultsTable + "."},
+			"traceparent": {Type: "string", Description: "The sender's W3C trace context."},
+		},
+		Defs: map[string]*jsonschema.Schema{},
+	}
+}
+
+// describe gives the schema of t the words of its doc comments. It adds t's keys to wire.
+func describe(s *jsonschema.Schema, t reflect.Type, docs comments, wire map[string]string) {
+	fields := slices.DeleteFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return f.Anonymous })
+	for _, f := range fields {
+		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
+		wire[f.Name] = cmp.Or(name, f.Name)
+	}
+	s.Description = docs.text(t.Name(), wire)
+	for _, f := range fields {
+		owner := t
+		if n := len(f.Index); n > 1 {
+			owner = t.FieldByIndex(f.Index[:n-1]).Type
+		}
+		if property, ok := s.Properties[wire[f.Name]]; ok {
+			property.Description = docs.text(owner.Name()+"."+f.Name, wire)
+		}
+	}
+}

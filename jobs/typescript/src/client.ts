@@ -1,0 +1,100 @@
+import { Account } from "./account.js";
+import { type ConnectionOptions, resolve } from "./connection.js";
+import { encode, type Receipt, type Stamp } from "./envelope.js";
+import { blame } from "./error.js";
+import type { Jobs } from "./jobs.js";
+import { Packer } from "./packer.js";
+import { type Result, Results, type WaitOptions } from "./result.js";
+
+export interface Options extends ConnectionOptions {
+  /** The default is "stoker-jobs". Imports belong on "stoker-bulk". */
+  queue?: string | undefined;
+  /** How long one call to storage is retried, in milliseconds. The default is 20 seconds. */
+  patience?: number | undefined;
+}
+
+export interface SendOptions<Wait extends boolean = boolean> extends Stamp, WaitOptions {
+  /** Resolves with the job's outcome, whichever it is, instead of once the job is stored. */
+  wait?: Wait | undefined;
+  /** Has the outcome stored, for a later call of `wait`. */
+  reply?: boolean | undefined;
+  /** The W3C trace context that the worker continues. */
+  traceparent?: string | undefined;
+}
+
+export type Sent<Wait extends boolean> = Promise<Wait extends true ? Result : Receipt>;
+
+/**
+ * Sends jobs to one queue. Concurrent calls share messages, so make one client
+ * and use it everywhere. It needs no closing.
+ *
+ * `Own` maps a team's own job types to their data.
+ */
+export class Stoker<Own extends object = object> {
+  readonly #packer: Packer;
+  readonly #results: Results;
+
+  /** Takes a connection string or options. With neither, it uses AZURE_STORAGE_CONNECTION_STRING. */
+  constructor(connection: string | Options = {}) {
+    const options = typeof connection === "string" ? { connectionString: connection } : connection;
+    const account = new Account(resolve(options), options.queue ?? "stoker-jobs", options.patience ?? 20_000);
+    this.#packer = new Packer(account.post.bind(account));
+    this.#results = new Results(account.result.bind(account));
+  }
+
+  /** Replaces an item, unless a later job has already written it. */
+  saveContentItem<Wait extends boolean = false>(
+    tenant: string,
+    type: string,
+    id: string,
+    fields: object,
+    options: SendOptions<Wait> & Pick<Jobs["content.save"], "ifMatch"> = {},
+  ): Sent<Wait> {
+    return (this as Stoker).send("content.save", { tenant, type, id, fields, ifMatch: options.ifMatch }, options);
+  }
+
+  /** Inserts an item under the next id. With `wait`, the result's `value` is that id. */
+  createContentItem<Wait extends boolean = false>(
+    tenant: string,
+    type: string,
+    fields: object,
+    options: SendOptions<Wait> & Pick<Jobs["content.create"], "prefix"> = {},
+  ): Sent<Wait> {
+    return (this as Stoker).send("content.create", { tenant, type, fields, prefix: options.prefix }, options);
+  }
+
+  /** Removes an item. An older save does not bring it back. */
+  deleteContentItem<Wait extends boolean = false>(
+    tenant: string,
+    type: string,
+    id: string,
+    options: SendOptions<Wait> & Pick<Jobs["content.delete"], "ifMatch"> = {},
+  ): Sent<Wait> {
+    return (this as Stoker).send("content.delete", { tenant, type, id, ifMatch: options.ifMatch }, options);
+  }
+
+  /** Sends any job, and resolves once it is stored in the queue. */
+  async send<Type extends keyof (Jobs & Own) & string, Wait extends boolean = false>(
+    type: Type,
+    data: (Jobs & Own)[Type],
+    options: SendOptions<Wait> = {},
+  ): Sent<Wait> {
+    const { jobId, time, traceparent, wait, reply } = options;
+    const { body, receipt } = encode(type, data, { jobId, time, traceparent, reply: Boolean(wait) || Boolean(reply) });
+    try {
+      await this.#packer.add(body);
+    } catch (error) {
+      throw blame(error, receipt);
+    }
+    return (wait ? await this.wait(receipt, options) : receipt) as Awaited<Sent<Wait>>;
+  }
+
+  /** Waits for the outcome of a job that was sent with `reply`, also by another process. */
+  async wait(receipt: Receipt, options: WaitOptions = {}): Promise<Result> {
+    try {
+      return await this.#results.wait(receipt, options);
+    } catch (error) {
+      throw blame(error, receipt);
+    }
+  }
+}

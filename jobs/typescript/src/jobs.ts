@@ -1,0 +1,112 @@
+// Code generated from schema.json by "go generate ./jobs". DO NOT EDIT.
+
+/** The data of each built-in job, by its type. */
+export interface Jobs {
+  /** `content.create` inserts an item under the collection's next id, such as "artwork_42". */
+  "content.create": {
+    tenant: string;
+    type: string;
+    fields: object;
+    /** `prefix` starts the id. The default is the type in lower case. */
+    prefix?: string | undefined;
+  };
+  /** `content.delete` removes an item. An older save does not bring it back. */
+  "content.delete": {
+    tenant: string;
+    type: string;
+    id: string;
+    /** `ifMatch` is the ETag that the editor read, as in `content.save`. */
+    ifMatch?: string | undefined;
+  };
+  /** `content.save` replaces an item, unless a later job has already written it. */
+  "content.save": {
+    tenant: string;
+    type: string;
+    id: string;
+    fields: object;
+    /** `ifMatch` is the ETag that the editor read. A row that has changed since is left alone, and the job is refused with "conflict". */
+    ifMatch?: string | undefined;
+  };
+  /** `form.submit` stores one submission of a form. */
+  "form.submit": {
+    tenant: string;
+    form: string;
+    fields: object;
+  };
+  /** `ledger.prune` drops bookkeeping, results, payloads and trash that are over 30 days old. */
+  "ledger.prune": Record<string, never>;
+  /** `media.delete` moves an unused blob to the trash. */
+  "media.delete": {
+    tenant: string;
+    path: string;
+  };
+  /** `media.index` makes the index row match the blob as it is now. */
+  "media.index": {
+    tenant: string;
+    path: string;
+  };
+  /** `media.reconcile` repairs the index from the container, and references from the content. */
+  "media.reconcile": {
+    /** `tenant`, if set, is the only one repaired. */
+    tenant?: string | undefined;
+    /** `recount` zeroes the counts that the application set itself. */
+    recount?: boolean | undefined;
+    /** `dryRun` reports, and changes nothing. */
+    dryRun?: boolean | undefined;
+  };
+  /** `media.ref` adds `delta` to the count of uses that is kept by hand, once. */
+  "media.ref": {
+    tenant: string;
+    path: string;
+    delta: number;
+  };
+  /** `media.update` sets a picture's alt text. */
+  "media.update": {
+    tenant: string;
+    path: string;
+    altText: string;
+  };
+  /** `oc.abort` gives a reservation up. */
+  "oc.abort": {
+    name: string;
+    version: string;
+    token: string;
+  };
+  /** `oc.add` records a version that is already published. */
+  "oc.add": {
+    name: string;
+    version: string;
+    /** `publishDate` is in milliseconds or, up to 10^11, seconds. */
+    publishDate: number;
+    templateSize?: null | number | undefined;
+  };
+  /** `oc.commit` makes a reserved version visible. */
+  "oc.commit": {
+    name: string;
+    version: string;
+    token: string;
+  };
+  /** `oc.export` writes the two files that legacy registries read. */
+  "oc.export": {
+    dryRun?: boolean | undefined;
+  };
+  /** `oc.reclaim` commits or deletes the reservations that are past their time. */
+  "oc.reclaim": {
+    dryRun?: boolean | undefined;
+  };
+  /** `oc.reconcile` adds the complete versions in storage that have no row. */
+  "oc.reconcile": {
+    /** `fromDetails` takes the versions from components-details.json instead, and looks for no files. It is for files that are kept outside Azure. */
+    fromDetails?: boolean | undefined;
+    dryRun?: boolean | undefined;
+  };
+  /** `oc.reserve` claims a version for the publisher that holds `token`. */
+  "oc.reserve": {
+    name: string;
+    version: string;
+    token: string;
+    /** `publishDate` is in milliseconds or, up to 10^11, seconds. */
+    publishDate: number;
+    templateSize?: null | number | undefined;
+  };
+}

@@ -1,0 +1,62 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
+import { within } from "./deadline.js";
+import { StokerError } from "./error.js";
+
+/** What the SDKs throw, as far as it is read here. */
+interface Failure {
+  name?: string;
+  message?: string;
+  code?: string;
+  statusCode?: number;
+  response?: { headers?: { get(name: string): string | undefined } };
+}
+
+const tryTimeout = 30_000;
+const passing = new Set([408, 429, 500, 502, 503, 504]);
+
+function transient({ name, statusCode }: Failure): boolean {
+  // With no status, it is the network's fault or a try's time-out, unless a credential threw.
+  return statusCode ? passing.has(statusCode) : name === "RestError" || name === "StokerError";
+}
+
+function advice(code: string, status?: number): string {
+  if (/^(Queue|Container|Table)NotFound$/.test(code)) return '; start the worker once, or run "stoker setup"';
+  if (code === "ECONNREFUSED") return '; check the endpoint, or start Azurite with "stoker dev"';
+  return status === 403 ? "; check the key, SAS or role, and this machine's clock" : "";
+}
+
+/** Makes calls to storage, for all three SDKs alike. */
+export class Retrier {
+  readonly #patience: number;
+  readonly #secrets: string[];
+
+  constructor(patience: number, secrets: string[]) {
+    this.#patience = patience;
+    this.#secrets = secrets;
+  }
+
+  /** Tries again while the service is throttling or unreachable, and patience lasts. */
+  async call<T>(what: string, attempt: (abortSignal: AbortSignal) => Promise<T>, signal?: AbortSignal): Promise<T> {
+    const end = performance.now() + this.#patience;
+    for (let delay = 50; ; delay = Math.min(2 * delay, 3000)) {
+      try {
+        return await within(tryTimeout, "no reply", signal, attempt);
+      } catch (error) {
+        const failure = error as Failure;
+        const asked = 1000 * Number(failure.response?.headers?.get("retry-after")) || 0;
+        const pause = Math.max(asked, delay * (0.5 + Math.random()));
+        if (!transient(failure) || performance.now() + pause > end) throw this.#explain(what, failure);
+        await sleep(pause, undefined, { signal });
+      }
+    }
+  }
+
+  // The SDK's error is not kept as the cause: it holds the request, and so the SAS.
+  #explain(what: string, failure: Failure): StokerError {
+    const code = failure.response?.headers?.get("x-ms-error-code") ?? failure.code ?? failure.name ?? "Error";
+    const said = this.#secrets.reduce((text, secret) => text.replaceAll(secret, "REDACTED"), failure.message ?? "");
+    const cause = said.replace(/\n.*/s, "").replace(/\?\S*sig=\S*/gi, "").slice(0, 300).replace(/\.$/, "");
+    return new StokerError(`cannot ${what}: ${cause} (${code})${advice(code, failure.statusCode)}`, code);
+  }
+}

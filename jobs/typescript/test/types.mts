@@ -1,0 +1,35 @@
+// Compiled and never run: it holds the types to what a user may and may not write.
+import { type Receipt, type Result, Stoker } from "@stokerhq/client";
+
+interface Artwork {
+  title: string;
+}
+
+interface Own {
+  "invoice.render": { tenant: string; invoice: number };
+}
+
+export async function use(artwork: Artwork): Promise<[Receipt, Result]> {
+  const stoker = new Stoker<Own>();
+  const receipt = await stoker.saveContentItem("t", "Artwork", "1", artwork, { ifMatch: "etag" });
+  await stoker.send("media.ref", { tenant: "t", path: "t/a.png", delta: 1 }, receipt);
+  await stoker.send("invoice.render", { tenant: "t", invoice: 7 });
+  await stoker.send("ledger.prune", {});
+
+  // @ts-expect-error an unknown type
+  await stoker.send("media.reff", {});
+  // @ts-expect-error a missing key
+  await stoker.send("media.ref", { tenant: "t", path: "t/a.png" });
+  // @ts-expect-error an unknown key
+  await stoker.send("oc.reclaim", { dry: true });
+  // @ts-expect-error a key of the wrong type
+  await stoker.send("invoice.render", { tenant: "t", invoice: "7" });
+  // @ts-expect-error another client's own type
+  await new Stoker().send("invoice.render", { tenant: "t", invoice: 7 });
+  // @ts-expect-error a misspelt option
+  await stoker.deleteContentItem("t", "Artwork", "1", { wiat: true });
+  // @ts-expect-error no outcome without waiting
+  (await stoker.deleteContentItem("t", "Artwork", "1")) satisfies Result;
+
+  return [receipt, await stoker.createContentItem("t", "Artwork", artwork, { wait: true })];
+}
