@@ -3,12 +3,16 @@
 package handlers
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/stokerhq/stoker/handlers/content"
 	"github.com/stokerhq/stoker/handlers/form"
 	"github.com/stokerhq/stoker/handlers/media"
+	"github.com/stokerhq/stoker/handlers/oc"
+	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/storage"
 	"github.com/stokerhq/stoker/worker"
 )
@@ -25,6 +29,7 @@ type Config struct {
 	Modules []string
 
 	Counters  content.Counters
+	OC        oc.Config
 	Schedules Schedules
 }
 
@@ -58,9 +63,33 @@ func Register(w *worker.Worker, cfg Config) error {
 		}
 	}
 	if cfg.Has(CMS) {
-		return registerCMS(w, cfg)
+		if err := registerCMS(w, cfg); err != nil {
+			return err
+		}
 	}
-	return nil
+	if cfg.Has(OC) {
+		if err := oc.Register(w, cfg.OC); err != nil {
+			return err
+		}
+	}
+	return schedule(w, cfg)
+}
+
+// schedule says nothing of a module that is off. Replicas share the record of
+// a schedule, and "off" would remove it for those that do run the module.
+func schedule(w *worker.Worker, cfg Config) error {
+	s := cfg.Schedules
+	errs := []error{w.Schedule(cmp.Or(s.LedgerPrune, DefaultLedgerPrune), jobs.LedgerPrune{})}
+	if cfg.Has(CMS) {
+		errs = append(errs, w.Schedule(cmp.Or(s.MediaReconcile, DefaultMediaReconcile), jobs.MediaReconcile{}))
+	}
+	if cfg.Has(OC) {
+		errs = append(errs,
+			w.Schedule(cmp.Or(s.OCReclaim, DefaultOCReclaim), jobs.OCReclaim{}),
+			w.Schedule(s.OCReconcile, jobs.OCReconcile{}),
+			w.Schedule(s.OCExport, jobs.OCExport{}))
+	}
+	return errors.Join(errs...)
 }
 
 // ApplicationSchema is the tables that the CMS keeps by itself. No job writes
