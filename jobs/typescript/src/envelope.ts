@@ -58,7 +58,7 @@ function tenantOf(data: unknown): string {
 }
 
 /** Stamps a job and returns it as it travels. */
-export function encode(type: string, data: unknown, extras: Extras): { body: Buffer; receipt: Receipt } {
+export function encode(type: string, data: unknown, extras: Extras): { body: Uint8Array; receipt: Receipt } {
   const minted = mint();
   const id = extras.jobId ?? minted.id;
   if (typeof id !== "string" || !validId.test(id)) throw new TypeError("jobId must be text of 1 to 256 characters");

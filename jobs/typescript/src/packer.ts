@@ -9,7 +9,7 @@ const maxSenders = 16;
 const comma = Buffer.from(",");
 
 class Pack {
-  readonly bodies: Buffer[] = [];
+  readonly bodies: Uint8Array[] = [];
   size = 1;
   settle!: (sent: Promise<void>) => void;
   readonly sent = new Promise<void>((resolve) => (this.settle = resolve));
@@ -32,7 +32,7 @@ export class Packer {
   }
 
   /** Resolves once the message that holds the job is stored. */
-  add(body: Buffer): Promise<void> {
+  add(body: Uint8Array): Promise<void> {
     let pack = this.#waiting.at(-1);
     if (!pack || pack.size + body.length + 1 > maxPackBytes) this.#waiting.push((pack = new Pack()));
     pack.bodies.push(body);
