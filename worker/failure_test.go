@@ -16,6 +16,7 @@ import (
 	"github.com/stokerhq/stoker/test/proxy"
 	"github.com/stokerhq/stoker/test/rig"
 	"github.com/stokerhq/stoker/worker"
+	"github.com/stokerhq/stoker/worker/control"
 	"github.com/stokerhq/stoker/worker/dead"
 )
 
@@ -170,5 +171,24 @@ func TestEveryJobEndsRightThoughStorageFailsAtRandom(t *testing.T) {
 		if got := f.result("", fmt.Sprint(i)); got.Outcome != jobs.Dead {
 			t.Errorf("job %d has the result %v", i, got)
 		}
+	}
+}
+
+func TestAnInnocentSuspectIsAppliedAndLeavesNoRecord(t *testing.T) {
+	f := setup(t)
+	f.put(noteJSON("a"), pack(noteJSON("b"), noteJSON("c")))
+	for range 8 { // workers that died for other reasons
+		messages, err := f.queue.Receive(t.Context(), storage.MaxReceive, time.Minute)
+		f.check(err)
+		for _, m := range messages {
+			f.check(f.queue.Renew(t.Context(), m, 0))
+		}
+	}
+	f.drain(nil)
+	f.wantOnce("a", "b", "c")
+	f.wantNoLetters()
+	left, err := f.direct.Table(control.LedgerTable).First(t.Context(), storage.Query{})
+	if written := f.Proxy.Stats().RowsWritten[control.LedgerTable]; written == 0 || left != nil || err != nil {
+		t.Errorf("%d writes to the ledger left %v, %v", written, left, err)
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/stokerhq/stoker/handlers"
 	"github.com/stokerhq/stoker/storage"
 	"github.com/stokerhq/stoker/worker"
 )
@@ -41,6 +42,9 @@ func run(listen string) error {
 	}
 	w, err := worker.New(worker.Config{Account: account, Metrics: metrics})
 	if err != nil {
+		return err
+	}
+	if err := handlers.Register(w, handlers.Config{}); err != nil {
 		return err
 	}
 	register(w)

@@ -31,6 +31,7 @@ func TestTheBinaryRunsJobsServesMetricsAndStopsOnASignal(t *testing.T) {
 	defer cancel()
 	for _, args := range []jobs.Args{
 		Consent{Tenant: "north_gallery", Email: "reader@example.com", Subscribed: true},
+		jobs.Submit{Tenant: "north_gallery", Form: "contact", Fields: jobs.Fields{"message": "Hello"}},
 	} {
 		if result, err := jobs.NewProducer(account, jobs.DefaultQueue).Do(ctx, args); result.Outcome != jobs.Applied {
 			t.Fatalf("%s: got %+v, %v", args.Kind(), result, err)
