@@ -1,0 +1,105 @@
+// Command stoker is the worker, and the tools that go with it.
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+	_ "time/tzdata" // schedules may name a zone where the system knows none
+
+	"github.com/alecthomas/kong"
+
+	"github.com/stokerhq/stoker/handlers"
+	"github.com/stokerhq/stoker/handlers/oc"
+	"github.com/stokerhq/stoker/internal/terminal"
+	"github.com/stokerhq/stoker/jobs"
+)
+
+// commands is the command line. Each command has a method Run(context.Context, *app) error,
+// and may have Help, for examples, and Validate, for wrong usage.
+type commands struct {
+	Connection connection `embed:"" group:"Connecting"`
+
+	Run     runCommand     `cmd:"" help:"Run the worker."`
+	Setup   setupCommand   `cmd:"" help:"Create the tables, queues and containers that are missing."`
+	Enqueue enqueueCommand `cmd:"" help:"Send jobs from a file or standard input."`
+	Version versionCommand `cmd:"" help:"Print the version."`
+
+	ShowVersion kong.VersionFlag `name:"version" env:"-" help:"Print the version."`
+}
+
+const description = `Stoker applies jobs from Azure Storage queues to tables and blobs, each once.
+
+Try it with "stoker dev", which needs Node.js and no Azure account.`
+
+func main() {
+	out := terminal.New(os.Stdout, os.Stderr)
+	err := execute(untilSignal(out), out, os.Args[1:])
+	if err != nil {
+		out.Notef("stoker: %s", explain(err))
+	}
+	os.Exit(exitStatus(err))
+}
+
+func execute(ctx context.Context, out *terminal.Output, args []string) error {
+	var cli commands
+	env := newEnvironment(os.LookupEnv)
+	if len(args) == 0 {
+		_, _ = newParser(&cli, env, kong.Writers(out.Stderr, out.Stderr), kong.Exit(func(int) {})).Parse([]string{"--help"})
+		return usagef("name a command")
+	}
+	if args[0] == "help" {
+		args = append(args[1:], "--help")
+	}
+	parsed, err := newParser(&cli, env).Parse(args)
+	if wrong, ok := errors.AsType[*kong.ParseError](err); ok {
+		return usagef("%s\nSee `%s --help`.", env.blame(err), commandPath(wrong.Context))
+	} else if err != nil {
+		return err
+	}
+	for _, setting := range env.loud {
+		out.Notef("Using %s from the environment.", terminal.Text(setting))
+	}
+	parsed.BindTo(ctx, (*context.Context)(nil))
+	return parsed.Run(&app{Output: out, connection: cli.Connection, env: env})
+}
+
+func newParser(cli *commands, env *environment, options ...kong.Option) *kong.Kong {
+	return kong.Must(cli, append(options,
+		kong.Name("stoker"), kong.Description(description),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true, WrapUpperBound: 110}),
+		kong.Resolvers(env), kong.ValueFormatter(helpWithVariable),
+		kong.Vars{
+			"version": currentVersion().String(), "queue": jobs.DefaultQueue, "bulk_queue": jobs.BulkQueue, "listen": defaultListen,
+			"oc_table": oc.DefaultTable, "oc_dir": oc.DefaultComponentsDir, "oc_reclaim": handlers.DefaultOCReclaim,
+			"media_reconcile": handlers.DefaultMediaReconcile, "ledger_prune": handlers.DefaultLedgerPrune,
+		},
+	)...)
+}
+
+func commandPath(parsed *kong.Context) string {
+	path := "stoker"
+	for _, step := range parsed.Path {
+		if step.Command != nil {
+			path += " " + step.Command.Name
+		}
+	}
+	return path
+}
+
+// untilSignal returns a context that ends at the first signal. The second ends the process.
+func untilSignal(out *terminal.Output) context.Context {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	ctx, cancel := context.WithCancelCause(context.Background())
+	go func() {
+		<-signals
+		cancel(errInterrupted)
+		<-signals
+		out.Notef("stoker: stopped at once by a second signal")
+		os.Exit(exitFailed)
+	}()
+	return ctx
+}

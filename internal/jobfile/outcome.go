@@ -1,0 +1,94 @@
+package jobfile
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/stokerhq/stoker/jobs"
+	"github.com/stokerhq/stoker/storage"
+)
+
+const (
+	// window is how many outcomes are looked for together. Their keys are
+	// hashes, so only many at once lie close enough to be read as a range.
+	window = 10_000
+
+	// resultSlack is generous, since results are small and one call each is slow.
+	resultSlack = 50
+)
+
+// Outcome is how a job that was sent has ended.
+type Outcome struct {
+	Line   int    `json:"line"`
+	ID     string `json:"id"`
+	Type   string `json:"type"`
+	Tenant string `json:"tenant,omitempty"`
+	jobs.Result
+}
+
+// Await hands the outcomes of jobs that asked for a reply to ended, in order,
+// as they become known.
+func Await(ctx context.Context, account *storage.Account, sent []Job, ended func([]Outcome) error) error {
+	for waiting := range slices.Chunk(sent, window) {
+		results := map[jobs.Receipt]jobs.Result{}
+		for delay := 20 * time.Millisecond; len(waiting) > 0; delay = min(delay*3/2, time.Second) {
+			if err := storage.Sleep(ctx, delay); err != nil {
+				return err
+			}
+			// The table is missing until the first worker starts.
+			if err := collect(ctx, account, waiting, results); err != nil && !errors.Is(err, storage.ErrMissing) {
+				return err
+			}
+			var outcomes []Outcome
+			for ; len(waiting) > 0 && results[waiting[0].Receipt].Outcome != ""; waiting = waiting[1:] {
+				job := waiting[0]
+				outcomes = append(outcomes, Outcome{job.Line, job.Receipt.ID, job.Type, job.Receipt.Tenant, results[job.Receipt]})
+			}
+			if len(outcomes) > 0 {
+				if err := ended(outcomes); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// collect adds to results. Until the first job has ended, it asks for that one alone.
+func collect(ctx context.Context, account *storage.Account, waiting []Job, results map[jobs.Receipt]jobs.Result) error {
+	first, done, err := waiting[0].Receipt.Result(ctx, account)
+	if !done {
+		return err
+	}
+	results[waiting[0].Receipt] = first
+	wanted := map[string]map[string]jobs.Receipt{}
+	for _, job := range waiting {
+		if _, known := results[job.Receipt]; !known {
+			partition, key := job.Receipt.ResultKeys()
+			if wanted[partition] == nil {
+				wanted[partition] = map[string]jobs.Receipt{}
+			}
+			wanted[partition][key] = job.Receipt
+		}
+	}
+	for partition, receipts := range wanted {
+		view := account.Table(jobs.ResultsTable).Partition(partition).View()
+		view.Slack = resultSlack
+		if err := view.Read(ctx, slices.Collect(maps.Keys(receipts))...); err != nil {
+			return err
+		}
+		for key, receipt := range receipts {
+			if row := view.Row(key); row != nil {
+				results[receipt] = resultOf(row.Props)
+			}
+		}
+	}
+	return nil
+}
+
+func resultOf(p storage.Props) jobs.Result {
+	return jobs.Result{Outcome: jobs.Outcome(p.Long("outcome")), Code: p.Long("code"), Value: p.Long("value"), ETag: p.Long("etag"), Error: p.Long("error")}
+}

@@ -1,0 +1,125 @@
+// Package jobfile is the work of "stoker enqueue": it reads jobs from a stream,
+// completes and checks them, sends them, and collects their outcomes.
+package jobfile
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/stokerhq/stoker/jobs"
+)
+
+// Entry is one value of the input, which may or may not be a job.
+type Entry struct {
+	Line   int // where it starts
+	Number int // how many values came before it, plus one
+	JSON   jsontext.Value
+}
+
+// LineError says what is wrong with the input, and where.
+type LineError struct {
+	Line int
+	Err  error
+}
+
+func (e *LineError) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Err) }
+func (e *LineError) Unwrap() error { return e.Err }
+
+var errTooLarge = fmt.Errorf("the job is over the limit of %d MiB", jobs.MaxPayload>>20)
+
+// lax leaves broken characters and repeated keys to package jobs, which has the worker's verdict on them.
+func lax() []jsontext.Options {
+	return []jsontext.Options{jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)}
+}
+
+// Read yields the values of a stream of JSON, and the elements of those that are
+// arrays, holding one at a time. An error is the last thing it yields.
+func Read(r io.Reader) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		in := &lines{from: transform.NewReader(r, unicode.BOMOverride(transform.Nop))}
+		dec := jsontext.NewDecoder(in, lax()...)
+		for number := 1; ; {
+			kind := dec.PeekKind()
+			unread := dec.UnreadBuffer()
+			line := in.advance(dec.InputOffset() + int64(len(unread)-len(bytes.TrimLeft(unread, " \t\r\n,"))))
+			var value jsontext.Value
+			var err error
+			if kind == '[' && dec.StackDepth() == 0 || kind == ']' {
+				_, err = dec.ReadToken()
+			} else {
+				value, err = dec.ReadValue()
+			}
+			switch {
+			case errors.Is(err, io.EOF):
+				return
+			case err != nil:
+				yield(Entry{}, &LineError{line, in.explain(err, line)})
+				return
+			case value != nil:
+				if !yield(Entry{line, number, value.Clone()}, nil) {
+					return
+				}
+				number++
+			}
+		}
+	}
+}
+
+// lines counts the lines of what a decoder has read ahead, and keeps it from
+// reading on without end.
+type lines struct {
+	from   io.Reader
+	read   int64
+	start  int64   // of the value that is being read
+	passed int     // line feeds before start
+	ahead  []int64 // offsets of the others
+	err    error
+}
+
+func (l *lines) Read(p []byte) (int, error) {
+	if l.read-l.start > jobs.MaxPayload {
+		l.err = errTooLarge
+		return 0, l.err
+	}
+	n, err := l.from.Read(p)
+	for i, b := range p[:n] {
+		if b == '\n' {
+			l.ahead = append(l.ahead, l.read+int64(i))
+		}
+	}
+	if l.read += int64(n); err != nil && !errors.Is(err, io.EOF) {
+		l.err = err
+	}
+	return n, err
+}
+
+// advance returns the line of an offset, which is no earlier than the last.
+func (l *lines) advance(offset int64) int {
+	for l.start = offset; len(l.ahead) > 0 && l.ahead[0] < offset; l.ahead = l.ahead[1:] {
+		l.passed++
+	}
+	return l.passed + 1
+}
+
+func (l *lines) explain(err error, line int) error {
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
+	switch {
+	case l.err != nil || !ok:
+		return cmp.Or(l.err, err)
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("the input ends in the middle of the JSON; is it cut short, or a closing bracket missing?")
+	}
+	where := ""
+	if at := l.advance(syntax.ByteOffset); at != line {
+		where = fmt.Sprintf(" on line %d", at)
+	}
+	return fmt.Errorf("not valid JSON%s: %w; the input must be JSON objects or arrays of them, in UTF-8 or, with a byte order mark, UTF-16", where, syntax.Err)
+}
