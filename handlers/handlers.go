@@ -12,6 +12,7 @@ import (
 	"github.com/stokerhq/stoker/handlers/form"
 	"github.com/stokerhq/stoker/handlers/media"
 	"github.com/stokerhq/stoker/handlers/oc"
+	"github.com/stokerhq/stoker/handlers/repair"
 	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/storage"
 	"github.com/stokerhq/stoker/worker"
@@ -72,6 +73,7 @@ func Register(w *worker.Worker, cfg Config) error {
 			return err
 		}
 	}
+	repair.Register(w, repair.Config{CMS: cfg.Has(CMS)})
 	return schedule(w, cfg)
 }
 
