@@ -55,12 +55,16 @@ func (b *builder) get(pkg string) (string, error) {
 }
 
 func (b *builder) compile(pkg string) (string, error) {
+	importPath, err := b.goTool("list", "-find", pkg) // pkg may be relative, such as "."
+	if err != nil {
+		return "", err
+	}
 	dir, err := os.MkdirTemp("", "rig-")
 	if err != nil {
 		return "", err
 	}
 	b.dirs = append(b.dirs, dir)
-	binary := filepath.Join(dir, path.Base(pkg))
+	binary := filepath.Join(dir, path.Base(strings.TrimSpace(importPath)))
 	if runtime.GOOS == "windows" {
 		binary += ".exe"
 	}

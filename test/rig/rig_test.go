@@ -100,6 +100,12 @@ func TestRunReturnsOutputAndExitCode(t *testing.T) {
 	}
 }
 
+func TestBuildNamesTheBinaryOfAPathThatEndsInADot(t *testing.T) {
+	if got := rig.NewCommand(t, rig.Build(t, "./testdata/parrot/."), "echo").WithStdin("hello").Run(); got.Stdout != "hello" {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestAProgramGetsTheAccountAndNoneOfTheDevelopersSettings(t *testing.T) {
 	for _, name := range []string{"AZURE_CLIENT_ID", "STOKER_QUEUE", "OTEL_SERVICE_NAME"} {
 		t.Setenv(name, "inherited-by-mistake")
