@@ -1,0 +1,174 @@
+// Package chaos plays a history from package model to three `stoker run`
+// processes, while it fails their calls, stalls them and kills them.
+package chaos
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/test/model"
+	"github.com/stokerhq/stoker/test/proxy"
+	"github.com/stokerhq/stoker/test/rig"
+)
+
+const (
+	// Lease is the workers' visibility.
+	Lease = 2 * time.Second
+
+	// FailureRate is the share of their calls that fail.
+	FailureRate = 1.0 / 8
+
+	bulkQueue     = "stoker-bulk"
+	problemsShown = 5
+)
+
+// Plan says what the workers suffer besides failed calls.
+type Plan struct {
+	// Kills and Stalls are spread over the history. A stall holds all of one
+	// worker's calls past its lease. With stalls, single calls are paused too.
+	Kills, Stalls int
+
+	// Survivor spares one worker the kills.
+	Survivor bool
+
+	// Backlog is how many messages may wait before sending pauses. It keeps the
+	// trouble in step with the work, however slow the machine.
+	Backlog int
+}
+
+// Trial is one history on one account. Its methods are for the test's goroutine.
+type Trial struct {
+	*Fleet
+	t       *testing.T
+	history *model.History
+	plan    Plan
+	account *storage.Account
+	player  *model.Player
+
+	played int
+	room   int // messages that may be sent before the depth is read again
+}
+
+// Start sets up an account and starts the workers.
+func Start(t *testing.T, history *model.History, plan Plan) *Trial {
+	t.Helper()
+	a := rig.New(t)
+	if setup := a.Run("setup"); setup.ExitCode != 0 {
+		t.Fatalf("stoker setup: %+v", setup)
+	}
+	account, err := storage.Open(storage.Config{ConnectionString: a.Direct})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(account.Close)
+	t.Logf("seed %d: %d jobs in %d steps", history.Seed, len(history.Jobs), len(history.Steps))
+	return &Trial{
+		Fleet: startFleet(t, a, history.Seed, plan), t: t, history: history, plan: plan,
+		account: account, player: model.NewPlayer(account),
+	}
+}
+
+// Run plays a whole history and checks the account.
+func Run(t *testing.T, history *model.History, plan Plan) model.Report {
+	t.Helper()
+	trial := Start(t, history, plan)
+	trial.Play(len(history.Steps))
+	return trial.Finish()
+}
+
+// Play goes on with the history, up to but not including step end.
+func (tr *Trial) Play(end int) {
+	tr.t.Helper()
+	steps := tr.history.Steps
+	for ; tr.played < end; tr.played++ {
+		if tr.room == 0 {
+			tr.await("room in the queue", func(depth int) bool {
+				tr.room = max(tr.plan.Backlog-depth, 0)
+				return tr.room > 0
+			})
+		}
+		// The last tenth gets no new trouble, so that all of it finds a worker at work.
+		due := min(float64(tr.played+1)/(0.9*float64(len(steps))), 1)
+		tr.order(int(due*float64(tr.plan.Kills)), int(due*float64(tr.plan.Stalls)))
+		if err := tr.player.Play(tr.t.Context(), steps[tr.played]); err != nil {
+			tr.t.Fatalf("step %d: %v", tr.played, err)
+		}
+		if steps[tr.played].Action == nil {
+			tr.room--
+		}
+	}
+}
+
+// Rest waits until the queues are empty and no worker holds a message or has a call held.
+func (tr *Trial) Rest() {
+	tr.t.Helper()
+	tr.await("the workers to finish", func(depth int) bool { return depth == 0 && tr.idle() })
+}
+
+// await restarts killed workers while it waits. Its patience starts again
+// whenever the queues have shrunk.
+func (tr *Trial) await(what string, done func(depth int) bool) {
+	tr.t.Helper()
+	for finished, least := false, tr.depth()+1; !finished; {
+		rig.Eventually(tr.t, what, func() bool {
+			tr.restart()
+			depth := tr.depth()
+			shrunk := depth < least
+			finished, least = done(depth), min(least, depth)
+			return finished || shrunk
+		})
+	}
+}
+
+func (tr *Trial) depth() (total int) {
+	tr.t.Helper()
+	for _, queue := range []string{model.Queue, bulkQueue} {
+		depth, _, err := tr.account.Queue(queue).Depth(tr.t.Context())
+		if err != nil {
+			tr.t.Fatal(err)
+		}
+		total += depth
+	}
+	return total
+}
+
+// Finish fails the test unless the account matches the model and the trouble really happened.
+func (tr *Trial) Finish() model.Report {
+	tr.t.Helper()
+	report := tr.check()
+	if len(report.Problems) > 0 && !slices.ContainsFunc(report.Problems, tr.inexcusable) {
+		tr.t.Logf("a stalled worker was killed after its insert, which leaves these to the repair: %v", report.Problems)
+		if err := tr.account.Queue(bulkQueue).Send(tr.t.Context(), `[{"type":"ledger.prune"},{"type":"media.reconcile"}]`, 0); err != nil {
+			tr.t.Fatal(err)
+		}
+		report = tr.check()
+	}
+	for _, p := range report.Problems[:min(len(report.Problems), problemsShown)] {
+		tr.t.Errorf("seed %d: %s: %s\n%s", tr.history.Seed, p.Subject, p.Text, tr.history.Story(p.Subject))
+	}
+	toll := tr.Toll()
+	tr.t.Logf("seed %d: %s\n%s", tr.history.Seed, report, toll)
+	if toll.Kills == 0 || tr.plan.Stalls > 0 && (toll.Stalls == 0 || toll.Pauses == 0) {
+		tr.t.Error("the workers were spared what was planned for them")
+	}
+	if toll.Faults[proxy.LostReply] == 0 || toll.Faults[proxy.TooManyRequests]+toll.Faults[proxy.ServerBusy] == 0 {
+		tr.t.Error("no reply was lost, or no call was throttled")
+	}
+	return report
+}
+
+func (tr *Trial) check() model.Report {
+	tr.t.Helper()
+	tr.Rest()
+	report, err := model.Check(tr.t.Context(), tr.account, tr.history)
+	if err != nil {
+		tr.t.Fatal(err)
+	}
+	return report
+}
+
+// inexcusable is true of all but the one documented limit: an insert has no
+// ETag, so a worker that stalls, inserts and dies can leave a deleted row behind.
+func (tr *Trial) inexcusable(p model.Problem) bool { return !tr.abandoned(p.Leftover) }

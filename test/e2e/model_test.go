@@ -1,0 +1,23 @@
+package e2e
+
+import (
+	"strconv"
+	"testing"
+
+	"github.com/stokerhq/stoker/test/chaos"
+	"github.com/stokerhq/stoker/test/model"
+)
+
+func TestRandomHistoriesEndAsTheModelSays(t *testing.T) {
+	t.Parallel()
+	for n := range *seeds {
+		t.Run("seed="+strconv.FormatUint(*seed+n, 10), func(t *testing.T) {
+			t.Parallel()
+			history := model.Generate(*seed+n, model.Mixed(*size))
+			report := chaos.Run(t, history, chaos.Plan{Kills: *size/100 + 1, Stalls: *size/100 + 1, Backlog: 60})
+			if merges := history.Count(model.Merge); *size >= 600 && (merges == 0 || report.Trashed == 0) {
+				t.Errorf("the history shows too little: %d merges into refCount, %d pictures in the trash", merges, report.Trashed)
+			}
+		})
+	}
+}

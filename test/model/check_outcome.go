@@ -1,0 +1,55 @@
+package model
+
+// inUse is the only refusal that a history can earn.
+const inUse = "in_use"
+
+func (c *checker) checkOutcomes(jobs []*Op) {
+	byID := map[any]*Op{}
+	for _, job := range jobs {
+		byID[job.ID] = job
+		if !job.Reply {
+			continue
+		}
+		if result := c.take(Row{resultsTable, job.Tenant, digest(job.ID)}); !c.possible(job, result) {
+			c.fail(job.subject(), "the result of %s is %v", job.ID, result)
+		}
+	}
+	for _, row := range c.table(deadTable) {
+		job := byID[c.rows[row]["id"]]
+		if job == nil {
+			continue // nothing accounts for it
+		}
+		if letter := c.take(row); letter["reason"] != inUse || job.Reply || !c.refusable(job) {
+			c.fail(job.subject(), "%s is a dead letter: %v: %v", job.ID, letter["reason"], letter["error"])
+		}
+	}
+}
+
+// possible reports whether some order of arrival gives a job that result.
+func (c *checker) possible(job *Op, result object) bool {
+	switch result["outcome"] {
+	case "applied":
+		return job.Kind != Create || result["value"] == c.created[job.ID]
+	case "superseded":
+		return c.beatable(job)
+	case "refused":
+		return result["code"] == inUse && c.refusable(job)
+	}
+	return false
+}
+
+func (c *checker) beatable(job *Op) bool {
+	switch job.Kind {
+	case Save, Delete:
+		return c.want.items[job.subject()] != job
+	case Alt:
+		return c.want.pictures[job.Path].alt != job.Text
+	case Trash: // a blob that comes back from the trash is newer, too
+		return job.Overtaken || c.refusable(job)
+	}
+	return false
+}
+
+func (c *checker) refusable(job *Op) bool {
+	return job.Kind == Trash && c.want.pictures[job.Path].everUsed
+}

@@ -1,0 +1,152 @@
+// Package model says what an account must hold once a history of jobs has been
+// played into it, and reads the account to see that it does.
+//
+// It is written from the documented behaviour and imports neither the handlers
+// nor the jobs package, so that a mistake there is not made twice.
+package model
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Kind is a job's type, or something that the application does by itself.
+type Kind string
+
+// The jobs.
+const (
+	Save        Kind = "content.save"
+	Create      Kind = "content.create"
+	Delete      Kind = "content.delete"
+	Submit      Kind = "form.submit"
+	Bump        Kind = "media.ref"
+	Alt         Kind = "media.update"
+	Trash       Kind = "media.delete"
+	Index       Kind = "media.index"
+	BlobCreated Kind = "Microsoft.Storage.BlobCreated"
+	BlobDeleted Kind = "Microsoft.Storage.BlobDeleted"
+)
+
+// What the application does without the queue.
+const (
+	Upload Kind = "upload" // writes or replaces a blob
+	Remove Kind = "remove" // deletes a blob
+	Merge  Kind = "merge"  // adds Delta to refCount, under the row's ETag
+)
+
+// Op is one job or one action of the application.
+type Op struct {
+	Kind   Kind
+	ID     string
+	Time   time.Time
+	Reply  bool
+	Tenant string
+
+	Type   string // of the item, or the form's name
+	Item   string
+	Fields map[string]any
+	Uses   []string // the pictures that Fields mention
+
+	Path          string
+	Delta         int64
+	Text          string
+	Width, Height int
+
+	// Overtaken marks a Trash that is followed by an upload of its picture.
+	Overtaken bool
+
+	// Skipped marks a Merge that found nothing to merge into when it was played.
+	Skipped bool
+}
+
+// Step is one message, or one action.
+type Step struct {
+	Jobs   []*Op
+	Pack   bool // an array, even of one job
+	Base64 bool
+
+	Action *Op
+}
+
+// History is what happens to an account.
+type History struct {
+	Seed uint64
+
+	// Jobs holds each job once. Steps are shuffled, and repeat some.
+	Jobs  []*Op
+	Steps []Step
+}
+
+// Count returns how many ops of a kind are played, repeats included.
+func (h *History) Count(kind Kind) (n int) {
+	for _, step := range h.Steps {
+		for _, op := range step.ops() {
+			if op.Kind == kind && !op.Skipped {
+				n++
+			}
+		}
+	}
+	return n
+}
+
+// Story lists, in the order played, all that concerns a [Problem]'s subject.
+func (h *History) Story(subject string) string {
+	subjects := map[string]bool{subject: true}
+	for _, job := range h.Jobs {
+		if slices.Contains(job.Uses, subject) {
+			subjects[job.subject()] = true // a later save or delete ends the use
+		}
+	}
+	var story strings.Builder
+	for i, step := range h.Steps {
+		for _, op := range step.ops() {
+			if subjects[op.subject()] {
+				fmt.Fprintf(&story, "  step %d: %s\n", i, op)
+			}
+		}
+	}
+	return story.String()
+}
+
+func (s Step) ops() []*Op {
+	if s.Action != nil {
+		return []*Op{s.Action}
+	}
+	return s.Jobs
+}
+
+func (op *Op) partition() string { return op.Tenant + ":" + op.Type }
+
+// subject names what op is about: a picture, an item, or a job that makes a row of its own.
+func (op *Op) subject() string {
+	switch {
+	case op.Path != "":
+		return op.Path
+	case op.Item != "":
+		return op.partition() + "/" + op.Item
+	}
+	return op.ID
+}
+
+func (op *Op) String() string {
+	text := fmt.Sprintf("%s %s %s %s", op.Kind, op.ID, op.Time.UTC().Format("15:04:05.000"), op.subject())
+	switch op.Kind {
+	case Save, Create:
+		text += fmt.Sprintf(" using %q", op.Uses)
+	case Bump, Merge:
+		text += fmt.Sprintf(" %+d", op.Delta)
+	case Alt:
+		text += fmt.Sprintf(" %q", op.Text)
+	case Upload:
+		text += fmt.Sprintf(" %dx%d", op.Width, op.Height)
+	}
+	if op.Reply {
+		text += " (reply)"
+	}
+	if op.Skipped {
+		text += " (skipped)"
+	}
+	return text
+}

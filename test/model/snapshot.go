@@ -1,0 +1,80 @@
+package model
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/stokerhq/stoker/storage"
+)
+
+// untouchedTables are the application's alone.
+func untouchedTables() []string {
+	return []string{"Tenants", "TenantModules", "TenantRoles", "RoleAuditLog"}
+}
+
+// Row names a row.
+type Row struct{ Table, Partition, Key string }
+
+func (r Row) String() string { return r.Partition + "/" + r.Key }
+
+// snapshot is what an account holds, as a JavaScript reader would see it.
+type snapshot struct {
+	rows  map[Row]object
+	blobs map[string][]byte
+	trash map[string]bool // by content
+}
+
+func read(ctx context.Context, account *storage.Account) (*snapshot, error) {
+	s := &snapshot{rows: map[Row]object{}, blobs: map[string][]byte{}, trash: map[string]bool{}}
+	for _, table := range append(untouchedTables(), ContentTable, formsTable, countersTable, IndexTable, resultsTable, deadTable) {
+		for row, err := range account.Table(table).Scan(ctx, storage.Query{}) {
+			if err != nil {
+				return nil, err
+			}
+			if s.rows[Row{table, row.Partition, row.Key}], err = decode(row.Props); err != nil {
+				return nil, fmt.Errorf("%s %s/%s: %w", table, row.Partition, row.Key, err)
+			}
+		}
+	}
+	if err := eachBlob(ctx, account.Container(mediaContainer), func(name string, data []byte) { s.blobs[name] = data }); err != nil {
+		return nil, err
+	}
+	return s, eachBlob(ctx, account.Container(trashContainer), func(_ string, data []byte) { s.trash[string(data)] = true })
+}
+
+// decode relies on the histories, in which no string only looks like an array.
+func decode(props storage.Props) (object, error) {
+	fields := object{}
+	for name, v := range props {
+		if name == bookkeeping {
+			continue
+		}
+		text := v.JSON
+		if strings.HasPrefix(v.Text(), "[") {
+			text = v.Text()
+		}
+		var value any
+		if err := json.Unmarshal([]byte(text), &value); err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		fields[name] = value
+	}
+	return fields, nil
+}
+
+func eachBlob(ctx context.Context, c *storage.Container, do func(name string, data []byte)) error {
+	for blob, err := range c.List(ctx, storage.Listing{}) {
+		if err != nil {
+			return err
+		}
+		_, data, err := c.Read(ctx, blob.Name, blob.Size)
+		if err != nil {
+			return err
+		}
+		do(blob.Name, data)
+	}
+	return nil
+}
