@@ -40,6 +40,15 @@ func (a *app) needing(ctx context.Context, account *storage.Account, schema stor
 	return do()
 }
 
+// result prints a record, or else one line for a person.
+func (a *app) result(asJSON bool, record any, line string) error {
+	if asJSON {
+		return a.JSON(record)
+	}
+	a.Printf("%s", terminal.Text(line))
+	return nil
+}
+
 // jsonFlag is for each command that has something to tell a program.
 type jsonFlag struct {
 	JSON bool `name:"json" help:"Print JSON, one object a line."`

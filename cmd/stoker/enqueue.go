@@ -168,18 +168,15 @@ func (c *enqueueCommand) send(ctx context.Context, a *app, account *storage.Acco
 	bar.Clear()
 	switch _, badJob := errors.AsType[*jobfile.LineError](err); {
 	case badJob && sent == 0:
-		return nil, fmt.Errorf("%w\nNothing was sent.", err) //nolint:revive,staticcheck // a sentence for a person
+		return nil, fmt.Errorf("%w; nothing was sent", err)
 	case badJob:
 		return nil, fmt.Errorf("%w\nSent the %s before it, and none after. %s", err, terminal.Count(sent, "job"), c.resendAdvice())
 	case err != nil:
 		return nil, fmt.Errorf("%w\nSent the first %s, and perhaps some more. %s", err, terminal.Count(sent, "job"), c.resendAdvice())
 	case c.Wait:
 		return waiting, nil
-	case c.JSON:
-		return nil, a.JSON(map[string]any{"sent": sent, "queue": c.queue()})
 	}
-	a.Printf("Sent %s to %s.", terminal.Count(sent, "job"), c.queue())
-	return nil, nil
+	return nil, a.result(c.JSON, map[string]any{"sent": sent, "queue": c.queue()}, fmt.Sprintf("Sent %s to %s.", terminal.Count(sent, "job"), c.queue()))
 }
 
 func (c *enqueueCommand) resendAdvice() string {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"strconv"
 	"syscall"
 	_ "time/tzdata" // schedules may name a zone where the system knows none
 
@@ -13,6 +14,7 @@ import (
 
 	"github.com/stokerhq/stoker/handlers"
 	"github.com/stokerhq/stoker/handlers/oc"
+	"github.com/stokerhq/stoker/internal/azurite"
 	"github.com/stokerhq/stoker/internal/terminal"
 	"github.com/stokerhq/stoker/jobs"
 )
@@ -22,9 +24,18 @@ import (
 type commands struct {
 	Connection connection `embed:"" group:"Connecting"`
 
+	Dev     devCommand     `cmd:"" help:"Run everything on this machine, on the emulator Azurite, with samples."`
 	Run     runCommand     `cmd:"" help:"Run the worker."`
 	Setup   setupCommand   `cmd:"" help:"Create the tables, queues and containers that are missing."`
+	Doctor  doctorCommand  `cmd:"" help:"Check access, clock and containers, and say how to mend each."`
 	Enqueue enqueueCommand `cmd:"" help:"Send jobs from a file or standard input."`
+	Status  statusCommand  `cmd:"" help:"Show the queues, and why a backlog grows."`
+	Pause   pauseCommand   `cmd:"" help:"Hold a tenant's jobs, or a type's, on every worker."`
+	Resume  resumeCommand  `cmd:"" help:"Lift a pause."`
+	Dead    deadCommand    `cmd:"" help:"Look after the jobs that could not be done."`
+	Content contentCommand `cmd:"" help:"Read content, and take ids."`
+	Media   mediaCommand   `cmd:"" help:"Upload, list, delete and repair media."`
+	OC      ocCommand      `cmd:"" name:"oc" help:"Look after an OpenComponents registry's table."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 
 	ShowVersion kong.VersionFlag `name:"version" env:"-" help:"Print the version."`
@@ -75,6 +86,7 @@ func newParser(cli *commands, env *environment, options ...kong.Option) *kong.Ko
 			"version": currentVersion().String(), "queue": jobs.DefaultQueue, "bulk_queue": jobs.BulkQueue, "listen": defaultListen,
 			"oc_table": oc.DefaultTable, "oc_dir": oc.DefaultComponentsDir, "oc_reclaim": handlers.DefaultOCReclaim,
 			"media_reconcile": handlers.DefaultMediaReconcile, "ledger_prune": handlers.DefaultLedgerPrune,
+			"azurite_port": strconv.Itoa(azurite.DefaultPort),
 		},
 	)...)
 }

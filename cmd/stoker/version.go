@@ -30,9 +30,6 @@ func currentVersion() build {
 func (b build) String() string { return fmt.Sprintf("stoker %s %s %s", b.Version, b.Go, b.Platform) }
 
 func (c *versionCommand) Run(a *app) error {
-	if c.JSON {
-		return a.JSON(currentVersion())
-	}
-	a.Printf("%s", currentVersion())
-	return nil
+	b := currentVersion()
+	return a.result(c.JSON, b, b.String())
 }

@@ -50,10 +50,10 @@ func (e Endpoints) ConnectionString() string {
 		e.Account, AccountKey, e.Blob, e.Queue, e.Table)
 }
 
-// Running reports whether an Azurite answers on all three default ports.
-func Running(ctx context.Context) (Endpoints, bool) {
-	e := Loopback(AccountName, DefaultPort, DefaultPort+1, DefaultPort+2)
-	if !e.answer(ctx) {
+// Running reports whether an Azurite answers on all three ports of an [Options.Port].
+func Running(ctx context.Context, port int) (Endpoints, bool) {
+	e := Loopback(AccountName, port, port+1, port+2)
+	if port == 0 || !e.answer(ctx) {
 		return Endpoints{}, false
 	}
 	return e, true

@@ -11,53 +11,64 @@ import (
 // alignedRows is how many rows a table holds back to line up its columns.
 const alignedRows = 1000
 
-// Listing prints records, as a table or as one JSON object a line.
-type Listing struct {
-	out    *Output
-	table  *tabwriter.Writer // nil for JSON
-	header []string
-	rows   int
+// Table lines up columns. It ends with [Table.Flush], and with no rows prints nothing.
+type Table struct {
+	columns *tabwriter.Writer
+	header  []string
+	rows    int
+	err     error
 }
 
-// Listing starts a listing, which ends with [Listing.Flush]. A table with no
-// rows prints nothing.
-func (o *Output) Listing(asJSON bool, header ...string) *Listing {
-	l := &Listing{out: o, header: header}
-	if !asJSON {
-		l.table = tabwriter.NewWriter(o.Stdout, 0, 0, 2, ' ', 0)
-	}
-	return l
+// Table starts a table, which need not have a header.
+func (o *Output) Table(header ...string) *Table {
+	return &Table{columns: tabwriter.NewWriter(o.Stdout, 0, 0, 2, ' ', 0), header: header}
 }
 
-// Add prints a record, or else its cells. Those pass through [Text], and an empty one shows as "-".
-func (l *Listing) Add(record any, cells ...any) error {
-	if l.rows++; l.table == nil {
-		return l.out.JSON(record)
-	}
+// Row adds cells. They pass through [Text], and an empty one shows as "-".
+func (t *Table) Row(cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
 		texts[i] = cmp.Or(Text(fmt.Sprint(cell)), "-")
 	}
-	if l.rows == 1 && len(l.header) > 0 {
-		fmt.Fprintln(l.table, strings.Join(l.header, "\t"))
+	if t.rows++; t.rows == 1 && len(t.header) > 0 {
+		fmt.Fprintln(t.columns, strings.Join(t.header, "\t"))
 	}
-	fmt.Fprintln(l.table, strings.Join(texts, "\t"))
-	if l.rows%alignedRows == 0 {
-		return l.Flush()
+	fmt.Fprintln(t.columns, strings.Join(texts, "\t"))
+	if t.rows%alignedRows == 0 {
+		t.err = t.Flush()
 	}
-	return nil
+}
+
+// Flush prints the rows that are held back.
+func (t *Table) Flush() error { return cmp.Or(t.err, t.columns.Flush()) }
+
+// Listing prints records, as a table or as one JSON object a line.
+type Listing struct {
+	out     *Output
+	asJSON  bool
+	table   *Table
+	records int
+}
+
+// Listing starts a listing, which ends with [Listing.Flush].
+func (o *Output) Listing(asJSON bool, header ...string) *Listing {
+	return &Listing{out: o, asJSON: asJSON, table: o.Table(header...)}
+}
+
+// Add prints a record, or else its cells: see [Table.Row].
+func (l *Listing) Add(record any, cells ...any) error {
+	if l.records++; l.asJSON {
+		return l.out.JSON(record)
+	}
+	l.table.Row(cells...)
+	return l.table.err
 }
 
 // Len is how many records were added.
-func (l *Listing) Len() int { return l.rows }
+func (l *Listing) Len() int { return l.records }
 
 // Flush prints the rows that are held back.
-func (l *Listing) Flush() error {
-	if l.table == nil {
-		return nil
-	}
-	return l.table.Flush()
-}
+func (l *Listing) Flush() error { return l.table.Flush() }
 
 // List adds all of a sequence and flushes. If the sequence is empty, it notes none.
 func List[T any](l *Listing, records iter.Seq2[T, error], none string, cells func(T) []any) error {
@@ -69,7 +80,7 @@ func List[T any](l *Listing, records iter.Seq2[T, error], none string, cells fun
 			return cmp.Or(err, l.Flush())
 		}
 	}
-	if l.rows == 0 && l.table != nil {
+	if l.records == 0 && !l.asJSON {
 		l.out.Notef("%s", none)
 	}
 	return l.Flush()

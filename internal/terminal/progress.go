@@ -1,8 +1,10 @@
 package terminal
 
 import (
+	"cmp"
 	"io"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -22,22 +24,22 @@ func IsTerminal(stream any) bool {
 
 // Progress starts a bar, or a spinner if total is zero for unknown.
 func (o *Output) Progress(label string, total int) *Progress {
+	return o.progress(label, cmp.Or(total, -1), progressbar.OptionShowCount())
+}
+
+func (o *Output) progress(label string, total int, options ...progressbar.Option) *Progress {
 	screen := io.Discard
 	if IsTerminal(o.screen) {
 		screen = o.screen
 	}
-	if total <= 0 {
-		total = -1
-	}
-	return &Progress{progressbar.NewOptions(total,
+	return &Progress{progressbar.NewOptions(total, append(options,
 		progressbar.OptionSetWriter(screen),
 		progressbar.OptionSetDescription(Text(label)),
-		progressbar.OptionShowCount(),
 		progressbar.OptionSetWidth(30),
 		progressbar.OptionThrottle(100*time.Millisecond),
 		progressbar.OptionSetSpinnerChangeInterval(0), // no goroutine of its own
 		progressbar.OptionClearOnFinish(),
-	)}
+	)...)}
 }
 
 // Set says how much is done.
@@ -46,3 +48,21 @@ func (p *Progress) Set(done int) { _ = p.bar.Set(done) } // a bar that cannot be
 // Clear takes the bar off the screen, until the next [Progress.Set]. Call it
 // before printing anything else, and at the end.
 func (p *Progress) Clear() { _ = p.bar.Clear() }
+
+// Spin shows a spinner until stop is called.
+func (o *Output) Spin(label string) (stop func()) {
+	p, stopped := o.progress(label, -1), make(chan struct{})
+	var spinning sync.WaitGroup
+	spinning.Go(func() {
+		defer p.Clear()
+		for turn := 1; ; turn++ {
+			select {
+			case <-stopped:
+				return
+			case <-time.After(200 * time.Millisecond):
+				p.Set(turn)
+			}
+		}
+	})
+	return func() { close(stopped); spinning.Wait() }
+}

@@ -1,0 +1,101 @@
+package sandbox
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/stokerhq/stoker/jobs"
+	"github.com/stokerhq/stoker/storage"
+)
+
+const (
+	pollInterval = time.Second
+	indexTable   = "MediaIndex"
+)
+
+// WatchMedia stands in for Event Grid until ctx ends: it sends media.index for
+// each blob of the media container that appears, changes or goes.
+func WatchMedia(ctx context.Context, account *storage.Account, log *slog.Logger) {
+	w := &watcher{account: account, producer: jobs.NewProducer(account, jobs.DefaultQueue)}
+	repeat(ctx, log, pollInterval, "cannot watch the media container", w.poll)
+}
+
+type watcher struct {
+	account  *storage.Account
+	producer *jobs.Producer
+	etags    map[string]string // by path, as of the last poll
+}
+
+func (w *watcher) poll(ctx context.Context) (err error) {
+	if w.etags == nil {
+		if w.etags, err = w.indexed(ctx); err != nil {
+			return err
+		}
+	}
+	now := map[string]string{}
+	for blob, err := range w.account.Container(jobs.MediaContainer).List(ctx, storage.Listing{}) {
+		if err != nil {
+			return err
+		}
+		now[blob.Name] = blob.ETag
+	}
+	var changed []jobs.Args
+	for _, path := range differing(w.etags, now) {
+		if m, ok := jobs.MediaAt(path); ok {
+			changed = append(changed, jobs.MediaIndex{Media: m})
+		}
+	}
+	if err = post(ctx, w.producer, changed); err == nil {
+		w.etags = now
+	}
+	return err
+}
+
+// indexed gives each path of the index an ETag that no blob has, so that the
+// first poll catches up with whatever happened while nothing watched.
+func (w *watcher) indexed(ctx context.Context) (map[string]string, error) {
+	etags := map[string]string{}
+	for row, err := range w.account.Table(indexTable).Scan(ctx, storage.Query{Select: []string{"path"}}) {
+		if err != nil {
+			return nil, err
+		}
+		etags[row.Props["path"].Text()] = ""
+	}
+	return etags, nil
+}
+
+func differing(before, after map[string]string) (paths []string) {
+	for path, etag := range after {
+		if before[path] != etag {
+			paths = append(paths, path)
+		}
+	}
+	for path := range before {
+		if _, there := after[path]; !there {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+func post(ctx context.Context, producer *jobs.Producer, all []jobs.Args) (err error) {
+	bodies := make([][]byte, len(all))
+	for i, args := range all {
+		if bodies[i], _, err = producer.Encode(ctx, args); err != nil {
+			return err
+		}
+	}
+	return producer.Post(ctx, bodies...)
+}
+
+// repeat calls do until ctx ends, and logs the first of each run of failures.
+func repeat(ctx context.Context, log *slog.Logger, interval time.Duration, failure string, do func(context.Context) error) {
+	for failing := false; storage.Sleep(ctx, interval) == nil; {
+		err := do(ctx)
+		if err != nil && !failing && ctx.Err() == nil {
+			log.Warn(failure, "error", err)
+		}
+		failing = err != nil
+	}
+}
