@@ -1,0 +1,58 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stokerhq/stoker/test/bench/workload"
+)
+
+func TestStokerAndTheBaselineLeaveTheRightRows(t *testing.T) {
+	var out strings.Builder
+	if err := bench(t.Context(), parse([]string{"-run", "^(mix|oc-backfill)$", "-scale", "0.03"}), &out, t.Output()); err != nil {
+		t.Fatal(err)
+	}
+	for _, row := range []string{"| Stoker | 30 |", "| baseline | 30 |", "| Stoker | 150 |", "| baseline | 150 |"} {
+		if !strings.Contains(out.String(), row) {
+			t.Errorf("there is no row with %q in\n%s", row, &out)
+		}
+	}
+}
+
+func TestAContestantThatSkipsTheWorkGetsNoFigures(t *testing.T) {
+	l, err := newLab(t.Context(), parse(nil), t.Output())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer l.close()
+	idler := contestant{name: "idler", do: checked(limit().do)}
+	_, err = l.run(t.Context(), scenario{name: "saves", shape: workload.Saves{}.Add, size: 3, contestants: []contestant{idler}})
+	if err == nil || !strings.Contains(err.Error(), "is missing") {
+		t.Errorf("got %v, want a missing row", err)
+	}
+}
+
+func TestAVerdictNamesWhatMissesItsTarget(t *testing.T) {
+	contestants := duel(3, atMost(0.06, callsPerJob))
+	for want, stoker := range map[string]sample{
+		"yes":                           {rate: 300, callsPerJob: 0.06, peak: 128},
+		"**no**: Jobs/s 2.99× baseline": {rate: 299, callsPerJob: 0.06, peak: 128},
+		"**no**: Calls/job 0.061":       {rate: 300, callsPerJob: 0.061, peak: 128},
+		"**no**: Peak MiB 0":            {rate: 300, callsPerJob: 0.06}, // not measured
+	} {
+		r := result{scenario{contestants: contestants}, map[string]sample{"Stoker": stoker, "baseline": {rate: 100}}}
+		if _, got := r.verdict(contestants[0]); got != want {
+			t.Errorf("%v: got %q, want %q", stoker, got, want)
+		}
+	}
+}
+
+func TestEachFigureIsItsOwnMedian(t *testing.T) {
+	runs := []sample{{rate: 9, peak: 2}, {rate: 1, peak: 3}, {rate: 4, peak: 1}}
+	if got := median(runs); got[rate] != 4 || got[peak] != 2 {
+		t.Errorf("of three: got %v", got)
+	}
+	if got := median(runs[:2]); got[rate] != 5 || got[peak] != 2.5 {
+		t.Errorf("of two: got %v", got)
+	}
+}

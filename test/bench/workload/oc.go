@@ -1,0 +1,92 @@
+package workload
+
+import (
+	"fmt"
+
+	"github.com/stokerhq/stoker/jobs"
+)
+
+const (
+	privateContainer = "oc-private"
+	publicContainer  = "oc-public"
+
+	componentCount = 100
+	firstPublished = 1_700_000_000_000
+
+	// commitLag is how many other publishes start while one uploads its files.
+	commitLag = 40
+)
+
+// Adds is oc.add.
+func Adds(w *Workload, n int) {
+	for _, v := range w.versions(n) {
+		w.add(v)
+	}
+}
+
+// Publishes is oc.reserve and oc.commit, half of n each.
+func Publishes(w *Workload, n int) {
+	var commits []jobs.OCCommit
+	for _, v := range w.versions(max(1, n/2)) {
+		token := w.uuid()
+		w.add(jobs.OCReserve{Component: v.Component, Token: token, Publication: v.Publication})
+		if commits = append(commits, jobs.OCCommit{Component: v.Component, Token: token}); len(commits) > commitLag {
+			w.add(commits[0])
+			commits = commits[1:]
+		}
+	}
+	for _, commit := range commits {
+		w.add(commit)
+	}
+}
+
+// Backfill is one oc.reconcile, of n versions in components-details.json.
+func Backfill(w *Workload, n int) {
+	listed := map[string]map[string]jobs.Publication{}
+	for _, v := range w.versions(n) {
+		if listed[v.Name] == nil {
+			listed[v.Name] = map[string]jobs.Publication{}
+		}
+		listed[v.Name][v.Version] = v.Publication
+	}
+	details := encode(map[string]any{"lastEdit": firstPublished, "components": listed})
+	w.blobs[blobName{privateContainer, "components/components-details.json"}] = blob{"application/json", details}
+	w.reconcile(jobs.OCReconcile{FromDetails: true})
+}
+
+// Registry is one oc.reconcile, of n versions whose files are in both containers.
+func Registry(w *Workload, n int) {
+	for _, v := range w.versions(n) {
+		manifest := fmt.Appendf(nil, `{"name":%q,"version":%q,"oc":{"date":%d,"files":{"template":{"src":"template.js","size":%d}}}}`,
+			v.Name, v.Version, v.PublishDate, *v.TemplateSize)
+		for _, container := range []string{privateContainer, publicContainer} {
+			folder := "components/" + v.Name + "/" + v.Version + "/"
+			w.blobs[blobName{container, folder + "package.json"}] = blob{"application/json", manifest}
+			w.blobs[blobName{container, folder + "template.js"}] = blob{"text/javascript", make([]byte, *v.TemplateSize)}
+		}
+	}
+	w.reconcile(jobs.OCReconcile{})
+}
+
+func (w *Workload) reconcile(job jobs.OCReconcile) {
+	w.Env = []string{"STOKER_OC_PRIVATE_CONTAINER=" + privateContainer, "STOKER_OC_PUBLIC_CONTAINER=" + publicContainer}
+	w.add(job)
+}
+
+// versions returns n versions that must end up committed.
+func (w *Workload) versions(n int) []jobs.OCAdd {
+	versions := make([]jobs.OCAdd, n)
+	for i := range versions {
+		release := i / componentCount
+		v := jobs.OCAdd{
+			Component:   jobs.Component{Name: fmt.Sprint("card-", i%componentCount), Version: fmt.Sprintf("1.%d.%d", release/4, release%4)},
+			Publication: jobs.Publication{PublishDate: firstPublished + int64(i)*60_000, TemplateSize: new(500 + w.random.Int64N(3000))},
+		}
+		versions[i] = v
+		w.want[place{components, v.Name, v.Version}] = jobs.Fields{
+			"status": "committed", "publishToken": nil, "publishDate": v.PublishDate, "templateSize": *v.TemplateSize,
+		}
+	}
+	w.want[place{components, "oc.metadata", "cursor"}] = jobs.Fields{"status": "cursor"}
+	return versions
+}
