@@ -15,7 +15,7 @@ type application struct {
 	*collection.Session
 	edits map[string][]*edit // by item
 
-	updated map[string]bool
+	updated map[string]bool            // has a key for each item that has been decided
 	claims  map[string]collection.Rank // of the deletes whose ifMatch held
 }
 
@@ -76,16 +76,15 @@ func (a *application) decide(ctx context.Context, ids []string) (writes []storag
 		if slices.ContainsFunc(a.edits[id], func(e *edit) bool { return e.delete && e.ifMatch != "" && after.stamp.Same(e.Version) }) {
 			a.claims[id] = after.stamp.Rank
 		}
+		a.updated[id] = row != nil && a.edits[id][0].Version.After(before.stamp.Version)
 		switch winner, stamp := after.winner, after.stamp; {
-		case winner == nil:
-			continue
+		case winner == nil, winner.delete && row == nil:
 		case winner.delete:
 			writes = append(writes, storage.Put(id, row, stamp.Seal(a.Partition(), id, row.Props)))
 		default:
 			stamp.Literal, stamp.Flagged = collection.Literals(winner.columns), winner.usesMedia || stamp.Flagged && !a.Clean(id)
 			writes = append(writes, storage.Put(id, row, stamp.Seal(a.Partition(), id, winner.columns.Props)))
 		}
-		a.updated[id] = row != nil && a.edits[id][0].Version.After(before.stamp.Version)
 	}
 	return writes, nil
 }
@@ -95,8 +94,8 @@ func (a *application) decide(ctx context.Context, ids []string) (writes []storag
 func (a *application) readEntries(ctx context.Context, ids []string) error {
 	var needed, absent []string
 	for _, id := range ids {
-		if a.Rows().Row(id) == nil && a.updated[id] {
-			a.ForgetEntry(id) // the row has gone since the last round
+		if _, again := a.updated[id]; again {
+			a.ForgetEntry(id) // whatever changed the row may have been a delete
 		}
 		if a.Stamp(id).Flagged || slices.ContainsFunc(a.edits[id], func(e *edit) bool { return e.usesMedia || needsRow(e) }) {
 			needed = append(needed, id)
@@ -141,7 +140,7 @@ func (a *application) conclude(e *edit) {
 	case outcome.Err != nil:
 	case e.delete:
 		outcome.Superseded = row != nil || !a.Entry(e.id).Tomb.Same(e.Version)
-	case stamp.Same(e.Version):
+	case stamp.Same(e.Version) && !stamp.Foreign && stamp.Sub == 0: // else the ETag would vouch for fields that the sender has not seen
 		outcome.ETag = row.ETag
 	default:
 		outcome.Superseded = e.create == nil || row == nil

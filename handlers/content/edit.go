@@ -77,7 +77,8 @@ func decide(s state, edits []*edit) state {
 			s.decideMatch(e)
 		case e.delete: // its tombstone is already in the entry
 		case s.entry.Buries(e.rank()):
-		case e.Version.After(s.stamp.Version) && (e.create == nil || !s.exists):
+		case e.create != nil && s.exists && s.stamp.Foreign: // written after the id was drawn, whatever the clocks say
+		case e.Version.After(s.stamp.Version):
 			s.take(e, e.rank())
 		}
 	}

@@ -28,11 +28,12 @@ func Register(w *worker.Worker, counters Counters) error {
 		return err
 	}
 	w.Need(storage.Tables(Table, CountersTable), media.Schema())
-	w.HandleBatch(store.handle, jobs.TypeOf[jobs.Save](), jobs.TypeOf[jobs.Create](), jobs.TypeOf[jobs.Delete]())
+	w.HandleBatch(store.Handle, jobs.TypeOf[jobs.Save](), jobs.TypeOf[jobs.Create](), jobs.TypeOf[jobs.Delete]())
 	return nil
 }
 
-func (s *Store) handle(ctx context.Context, batch []worker.Job) ([]worker.Outcome, error) {
+// Handle is the [worker.BatchFunc] of the content jobs.
+func (s *Store) Handle(ctx context.Context, batch []worker.Job) ([]worker.Outcome, error) {
 	lane := jobs.LaneOf(batch[0].Args)
 	c := jobs.Collection{Tenant: lane.Tenant, Type: lane.Key}
 	outcomes := make([]worker.Outcome, len(batch))

@@ -20,19 +20,22 @@ func Schema() storage.Schema {
 
 // Register has w run blob events, media.index, media.ref, media.update and media.delete.
 func Register(w *worker.Worker) {
-	account := w.Config().Account
 	w.Need(Schema())
-	w.HandleBatch(func(ctx context.Context, all []worker.Job) ([]worker.Outcome, error) {
-		b := &batch{account: account, jobs: all, outcomes: make([]worker.Outcome, len(all))}
-		b.library = library.Open(account, jobs.LaneOf(all[0].Args).Tenant)
-		// Deletes go last, so that they see every use that came with them.
-		for _, step := range []func(context.Context) error{b.index, b.count, b.describe, b.delete} {
-			if err := step(ctx); err != nil {
-				return nil, err
-			}
+	w.HandleBatch(NewStore(w.Config().Account).Handle, append(jobs.EventTypes(),
+		jobs.TypeOf[jobs.MediaIndex](), jobs.TypeOf[jobs.MediaRef](), jobs.TypeOf[jobs.MediaUpdate](), jobs.TypeOf[jobs.MediaDelete]())...)
+}
+
+// Handle is the [worker.BatchFunc] of the jobs that [Register] names.
+func (s *Store) Handle(ctx context.Context, all []worker.Job) ([]worker.Outcome, error) {
+	b := &batch{account: s.account, jobs: all, outcomes: make([]worker.Outcome, len(all))}
+	b.library = library.Open(s.account, jobs.LaneOf(all[0].Args).Tenant)
+	// Deletes go last, so that they see every use that came with them.
+	for _, step := range []func(context.Context) error{b.index, b.count, b.describe, b.delete} {
+		if err := step(ctx); err != nil {
+			return nil, err
 		}
-		return b.outcomes, nil
-	}, append(jobs.EventTypes(), jobs.TypeOf[jobs.MediaIndex](), jobs.TypeOf[jobs.MediaRef](), jobs.TypeOf[jobs.MediaUpdate](), jobs.TypeOf[jobs.MediaDelete]())...)
+	}
+	return b.outcomes, nil
 }
 
 // batch is one tenant's jobs.

@@ -21,11 +21,12 @@ func (b *batch) count(ctx context.Context) error {
 	}
 	ledger := b.library.Ledger
 	ledger.Guess(keys...)
-	for _, hash := range hashes {
-		keys = append(keys, library.TotalKey(hash))
-	}
 	err := ledger.Transact(ctx, func() ([]storage.Write, error) {
 		if err := ledger.Read(ctx, keys...); err != nil {
+			return nil, err
+		}
+		// Totals are read second, so that they hold every job whose receipt was found.
+		if err := b.library.ReadTotals(ctx, hashes...); err != nil {
 			return nil, err
 		}
 		return nextRefs(b.library, refs), nil

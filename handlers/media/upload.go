@@ -65,8 +65,7 @@ func typeOf(name string, r io.ReaderAt, size int64) (string, error) {
 // CleanName returns the last part of a file's name, with no separator, no "..",
 // nothing invisible, and nothing that would end or change a URL.
 func CleanName(filename string) string {
-	name := norm.NFC.String(filename[strings.LastIndexAny(filename, `/\`)+1:])
-	name = strings.Map(func(r rune) rune {
+	name := strings.Map(func(r rune) rune {
 		switch {
 		case unicode.IsSpace(r):
 			return ' '
@@ -76,9 +75,9 @@ func CleanName(filename string) string {
 			return '_'
 		}
 		return r
-	}, name)
+	}, filename[strings.LastIndexAny(filename, `/\`)+1:])
 	for strings.Contains(name, "..") {
 		name = strings.ReplaceAll(name, "..", ".")
 	}
-	return strings.Trim(name, ". ")
+	return norm.NFC.String(strings.Trim(name, ". "))
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/stokerhq/stoker/handlers/internal/library"
 	"github.com/stokerhq/stoker/storage"
 )
 
@@ -136,6 +137,9 @@ func (s *Session) project(ctx context.Context, ids []string) error {
 		entry := EntryOf(row)
 		if row != projected[key] {
 			s.behind[EntryOf(projected[key]).ID] = true
+			for _, hash := range entry.Pending {
+				s.ledger.Forget(library.TotalKey(hash)) // only a total read after the entry may clear it
+			}
 			return storage.Write{}
 		}
 		entry.Pending = nil

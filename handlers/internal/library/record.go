@@ -39,9 +39,10 @@ type notes struct {
 	AltVersion jobs.Version `json:"alt,omitzero"`
 	AltHash    string       `json:"altHash,omitempty"`
 
-	// Born identifies a row that Stoker inserted, and HeirOf the row whose count it has inherited.
-	Born   string `json:"born,omitempty"`
-	HeirOf string `json:"heirOf,omitempty"`
+	// Born identifies a row that Stoker inserted, and HeirOf the row whose count it has Inherited.
+	Born      string `json:"born,omitempty"`
+	HeirOf    string `json:"heirOf,omitempty"`
+	Inherited int64  `json:"inherited,omitzero"`
 }
 
 // RecordOf reads an index row. A nil row gives nil.
@@ -87,12 +88,14 @@ func (r *Record) AltVersion() jobs.Version { return r.notes.AltVersion }
 func (r *Record) Own() int64 { return r.Props.Int("refCount") - r.notes.Added }
 
 func (r *Record) inherits(t Total) bool {
-	return r.notes.Born != "" && t.OwnFrom != "" && t.OwnFrom != r.notes.Born && t.OwnFrom != r.notes.HeirOf
+	return t.Revision >= r.notes.Revision && r.notes.Born != "" && t.OwnFrom != "" && t.OwnFrom != r.notes.Born && t.OwnFrom != r.notes.HeirOf
 }
 
+// ownWith is Own once t is projected. A bequest holds all earlier ones, of
+// which a row whose insert stalled may already have taken one.
 func (r *Record) ownWith(t Total) int64 {
 	if r.inherits(t) {
-		return r.Own() + t.Own
+		return r.Own() - r.notes.Inherited + t.Own
 	}
 	return r.Own()
 }
@@ -110,10 +113,10 @@ func (r *Record) project(t Total, recount bool) (changed bool) {
 	}
 	before, own := r.notes, r.ownWith(t)
 	if r.inherits(t) {
-		r.notes.HeirOf = t.OwnFrom
+		r.notes.HeirOf, r.notes.Inherited = t.OwnFrom, t.Own
 	}
 	if recount {
-		own = 0
+		own, r.notes.Inherited = 0, 0
 	}
 	count := t.Count(own)
 	r.notes.Revision, r.notes.Added = t.Revision, count-own

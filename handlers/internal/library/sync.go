@@ -10,6 +10,9 @@ import (
 	"github.com/stokerhq/stoker/storage"
 )
 
+// maxRounds is several times what the longest way takes: into the trash and back.
+const maxRounds = 32
+
 // target is a blob that is being brought into line, over one or more rounds.
 type target struct {
 	hash, path string
@@ -103,7 +106,10 @@ func (s *Session) Refresh(ctx context.Context, hint Hint, paths ...string) error
 // ETag never puts an older description over a newer; and the total after an
 // insert, so that a count or a delete which found no row is not missed.
 func (s *Session) sync(ctx context.Context, targets []*target) error {
-	for len(targets) > 0 {
+	for round := 0; len(targets) > 0; round++ {
+		if round == maxRounds {
+			return fmt.Errorf("blob %q keeps changing, or refuses to be changed; see whether it is leased", targets[0].path)
+		}
 		for _, step := range []func(context.Context, []*target) error{s.writeRows, s.readTotals, s.retire, s.obeyMarks} {
 			if err := step(ctx, targets); err != nil {
 				return err
@@ -150,8 +156,8 @@ func (s *Session) writeRows(ctx context.Context, targets []*target) error {
 // decideRow runs beside others, and so only reads the views.
 func (s *Session) decideRow(ctx context.Context, t *target) (storage.Write, error) {
 	record, changed := s.Record(t.hash), false
-	// Whoever inserted a row that was never projected may have died before looking again.
-	if t.path != "" && (t.look || record == nil || record.notes.Revision == 0 && s.Total(t.hash).Gone) {
+	// Whoever inserted the row of a blob that was once gone may have died before looking again.
+	if t.path != "" && (t.look || record == nil || s.Total(t.hash).Gone) {
 		known := ""
 		if record != nil {
 			known = record.BlobETag()
@@ -188,8 +194,8 @@ func (s *Session) readTotals(ctx context.Context, targets []*target) error {
 	}
 	for _, t := range targets {
 		t.look = false
-		if t.inserted && s.Total(t.hash).Gone {
-			t.again, t.look = true, true // a delete may have passed while there was no row to remove
+		if t.totalLate && s.Total(t.hash).Gone {
+			s.redo(t) // a delete may have passed while there was no row to remove
 		}
 	}
 	return nil
