@@ -69,7 +69,7 @@ type facts struct {
 var errUnchecked = errors.New("the files have not been checked")
 
 // play gives each of one version's requests its verdict, in order, and returns
-// the row that they leave. Playing them again on that row changes nothing.
+// the row that they leave.
 func (f facts) play(e entry, requests []*request) entry {
 	for i, r := range requests {
 		aborts := func(other *request) bool { return other.action == abort && other.token == r.token }

@@ -1,0 +1,59 @@
+package oc_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stokerhq/stoker/handlers/oc"
+	"github.com/stokerhq/stoker/jobs"
+)
+
+func TestAHalfUploadedVersionIsNeverCommitted(t *testing.T) {
+	f := setUp(t, withFiles())
+	order := uploadOrder()
+	var halves []string
+	for i := range order {
+		stopped, gap := version(i), version(i)+"-gap"
+		f.upload(stopped, order[i:]...)
+		f.upload(gap, order[i])
+		halves = append(halves, stopped, gap)
+	}
+	f.upload("2.0.0")
+	f.write(public, "card/2.0.0/package.json", `{"oc":{"date":1}}`) // left by an earlier publish
+	halves = append(halves, "2.0.0")
+
+	f.faults(3)
+	for _, v := range halves {
+		f.registryReserves(card(v), "t1", stale)
+		is(t, f.store.Commit(f.ctx, commit(v, "t1")), oc.ErrIncomplete)
+	}
+	equal(t, must(f.store.Reconcile(f.ctx, jobs.OCReconcile{}))(t).Added, 0)
+	equal(t, must(f.store.Reclaim(f.ctx, false))(t).Deleted, len(halves))
+	equal(t, must(f.store.Reconcile(f.ctx, jobs.OCReconcile{}))(t).Added, 0)
+	equal(t, f.states(), map[string]string{})
+}
+
+func TestACommitSucceedsOnceTheLastFileIsThere(t *testing.T) {
+	f := setUp(t, withFiles())
+	is(t, f.store.Reserve(f.ctx, reserve("1.0.0", "t1")), nil)
+	f.upload("1.0.0", file{public, "template.js"})
+	if err := f.store.Commit(f.ctx, commit("1.0.0", "t1")); err == nil || !strings.Contains(err.Error(), `public container lacks "template.js"`) {
+		t.Errorf("got %v, want the missing file's name", err)
+	}
+	f.upload("1.0.0")
+	f.write(private, "card/1.0.0/img/.keep", "")
+	is(t, f.store.Commit(f.ctx, commit("1.0.0", "t1")), nil)
+}
+
+func TestTheComponentsFolderCanBeAnother(t *testing.T) {
+	cfg := withFiles()
+	cfg.ComponentsDir = "components/eu/"
+	f := setUp(t, cfg)
+	f.upload("1.0.0")
+	for _, container := range []string{private, public} {
+		f.write(container, "eu/card/2.0.0/package.json", "{}")
+	}
+	must(f.store.Reconcile(f.ctx, jobs.OCReconcile{}))(t)
+	must(f.store.Export(f.ctx, false))(t)
+	equal(t, components(t, f.read("eu/components.json")), components(t, `{"components":{"card":["2.0.0"]}}`))
+}
