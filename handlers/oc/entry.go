@@ -55,9 +55,9 @@ func (e entry) publication() jobs.Publication {
 	return publicationOf(e[propDate].Text(), e[propSize].Text())
 }
 
-// time is zero where the property is no number.
-func (e entry) time(name string) time.Time {
-	if ms, ok := number(e[name].Text()); ok {
+// updated is zero where the property is no number.
+func (e entry) updated() time.Time {
+	if ms, ok := number(e[propUpdated].Text()); ok {
 		return time.UnixMilli(ms).UTC()
 	}
 	return time.Time{}
@@ -71,7 +71,7 @@ type moment struct {
 
 // stale agrees with the adapter, to which a reservation with no time never is.
 func (e entry) stale(at moment) bool {
-	updated := e.time(propUpdated)
+	updated := e.updated()
 	return e.publishing() && !updated.IsZero() && updated.Before(at.now.Add(-at.ttl))
 }
 

@@ -159,7 +159,7 @@ func (s *Store) carryOut(ctx context.Context, name string, rulings []*ruling) er
 		if r.heal == nil && now == nil {
 			r.carriedOut = true
 			s.census.reclaimed.Inc()
-		} else if r.heal != nil && now.committed() && now.time(propUpdated).Equal(r.heal.time(propUpdated)) {
+		} else if r.heal != nil && now.committed() && now.updated().Equal(r.heal.updated()) {
 			r.carriedOut = true
 			s.census.healed.Inc()
 		}

@@ -123,7 +123,7 @@ func (s *Store) Versions(ctx context.Context) iter.Seq2[Version, error] {
 func (s *Store) Reservations(ctx context.Context) iter.Seq2[Reservation, error] {
 	return list(ctx, s.table, statusPublishing, func(row *storage.Row) Reservation {
 		e := entryOf(row)
-		return Reservation{Version: versionOf(row), Token: e.token(), UpdatedAt: e.time(propUpdated), Stale: e.stale(s.moment())}
+		return Reservation{Version: versionOf(row), Token: e.token(), UpdatedAt: e.updated(), Stale: e.stale(s.moment())}
 	})
 }
 
