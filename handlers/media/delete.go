@@ -32,7 +32,7 @@ func (b *batch) delete(ctx context.Context) error {
 	}
 	var paths, keys []string
 	for _, d := range deletes {
-		paths, keys = append(paths, d.args.Path), append(keys, deleteReceipt(d).Key(), library.TotalKey(d.hash))
+		paths, keys = append(paths, d.path), append(keys, deleteReceipt(d).Key(), library.TotalKey(d.hash))
 	}
 	// Projecting first finishes any restore, and reads what the application has counted.
 	if err := b.library.Project(ctx, hashes...); err != nil {
@@ -65,7 +65,7 @@ func (b *batch) openDeletes(deletes []deleteJob) (open []deleteJob) {
 		}
 		*d.outcome = worker.Outcome{Superseded: decision == decidedSuperseded}
 		if decision == CodeInUse {
-			d.outcome.Err = worker.Refuse(CodeInUse, "%q is in use; remove its uses first", d.args.Path)
+			d.outcome.Err = worker.Refuse(CodeInUse, "%q is in use; remove its uses first", d.path)
 		}
 		if !decided && !taken[d.ID] && !taken[d.hash] && len(open) < deletesAtOnce {
 			open, taken[d.ID], taken[d.hash] = append(open, d), true, true
@@ -83,7 +83,7 @@ func (b *batch) inUse(d deleteJob) bool {
 func (b *batch) decideDeletes(ctx context.Context, open []deleteJob) (writes []storage.Write, err error) {
 	blobs := make([]*storage.Blob, len(open))
 	err = storage.Parallel(ctx, deletesAtOnce, len(open), func(ctx context.Context, i int) (err error) {
-		blobs[i], err = b.account.Container(jobs.MediaContainer).Find(ctx, open[i].args.Path)
+		blobs[i], err = b.account.Container(jobs.MediaContainer).Find(ctx, open[i].path)
 		return err
 	})
 	for i, d := range open {
@@ -96,7 +96,7 @@ func (b *batch) decideDeletes(ctx context.Context, open []deleteJob) (writes []s
 			decision = decidedSuperseded
 		default:
 			total := b.library.Total(d.hash)
-			total.Path, total.Mark = d.args.Path, blobs[i].ETag
+			total.Path, total.Mark = d.path, blobs[i].ETag
 			writes = append(writes, b.library.Put(total))
 		}
 		writes = append(writes, deleteReceipt(d).Insert(decision))

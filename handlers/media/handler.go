@@ -49,17 +49,18 @@ type batch struct {
 // pathJob is a job about one blob.
 type pathJob[T any] struct {
 	worker.Job
-	args    T
-	hash    string
-	outcome *worker.Outcome
+	args       T
+	path, hash string
+	outcome    *worker.Outcome
 }
 
 // pick returns the batch's jobs of one type, and their blobs' hashes.
 func pick[T any](b *batch, path func(T) string) (picked []pathJob[T], hashes []string) {
 	for i, job := range b.jobs {
 		if args, ok := job.Args.(T); ok {
-			hash := storage.Digest(path(args))
-			picked, hashes = append(picked, pathJob[T]{job, args, hash, &b.outcomes[i]}), append(hashes, hash)
+			name := library.BlobName(path(args))
+			hash := storage.Digest(name)
+			picked, hashes = append(picked, pathJob[T]{job, args, name, hash, &b.outcomes[i]}), append(hashes, hash)
 		}
 	}
 	return picked, hashes
@@ -77,7 +78,7 @@ func (b *batch) index(ctx context.Context) error {
 		switch args := job.Args.(type) {
 		case jobs.MediaIndex:
 			g := group{args.Tenant, library.New}
-			groups[g] = append(groups[g], args.Path)
+			groups[g] = append(groups[g], library.BlobName(args.Path))
 		case jobs.BlobEvent:
 			b.outcomes[i].Ignored = len(args.Media) == 0
 			for _, m := range args.Media {
@@ -85,7 +86,7 @@ func (b *batch) index(ctx context.Context) error {
 				if args.Type == jobs.BlobCreated {
 					g.hint = library.New
 				}
-				groups[g] = append(groups[g], m.Path)
+				groups[g] = append(groups[g], library.BlobName(m.Path))
 			}
 		}
 	}

@@ -52,7 +52,7 @@ func nextRefs(s *library.Session, refs []pathJob[jobs.MediaRef]) (writes []stora
 		total, started := totals[ref.hash]
 		if !started {
 			total = s.Total(ref.hash)
-			total.Path = ref.args.Path
+			total.Path = ref.path
 			size += s.Put(total).Size()
 		}
 		write := receipt.Insert("")

@@ -56,7 +56,7 @@ func (s *Store) Get(ctx context.Context, m jobs.Media) (File, error) {
 	if err := m.Validate(); err != nil {
 		return File{}, err
 	}
-	row, err := s.account.Table(library.IndexTable).Partition(library.IndexPartition(m.Tenant)).Find(ctx, storage.Digest(m.Path))
+	row, err := s.account.Table(library.IndexTable).Partition(library.IndexPartition(m.Tenant)).Find(ctx, storage.Digest(library.BlobName(m.Path)))
 	if err == nil && row == nil {
 		err = fmt.Errorf("%q is %w in the index", m.Path, storage.ErrNotFound)
 	}

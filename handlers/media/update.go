@@ -30,7 +30,7 @@ func (b *batch) describe(ctx context.Context) error {
 		if !u.Version.After(total.AltVersion) {
 			return storage.Write{}
 		}
-		total.Path, total.Alt, total.AltVersion = u.args.Path, u.args.AltText, u.Version
+		total.Path, total.Alt, total.AltVersion = u.path, u.args.AltText, u.Version
 		return b.library.Put(total)
 	})
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/stokerhq/stoker/handlers/internal/library"
 	"github.com/stokerhq/stoker/handlers/internal/mention"
 	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/storage"
@@ -48,7 +49,7 @@ func RefsIn(tenant string, fields storage.Props) (refs Refs) {
 			continue
 		}
 		mention.Find(tenant, v.Text(), func(path string) {
-			if (jobs.Media{Tenant: tenant, Path: path}).Validate() != nil {
+			if path = library.BlobName(path); (jobs.Media{Tenant: tenant, Path: path}).Validate() != nil {
 				return
 			}
 			if refs == nil {

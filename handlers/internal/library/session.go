@@ -9,6 +9,7 @@ package library
 
 import (
 	"context"
+	"strings"
 
 	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/storage"
@@ -30,6 +31,10 @@ const smallRows = 8
 
 // IndexPartition is the PartitionKey of a tenant's index rows.
 func IndexPartition(tenant string) string { return tenant + ":Media" }
+
+// BlobName is the name under which the service keeps a path. It reads \ as /,
+// so without this one blob could have two counts, and be deleted by the lower.
+func BlobName(path string) string { return strings.ReplaceAll(path, `\`, "/") }
 
 // Session is one batch's work on one tenant's media. It is for one goroutine.
 // A blob is known by its hash: the [storage.Digest] of its path.
