@@ -1,0 +1,143 @@
+package media_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stokerhq/stoker/handlers/internal/handlertest"
+	"github.com/stokerhq/stoker/handlers/internal/library"
+	"github.com/stokerhq/stoker/jobs"
+	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/test/proxy"
+	"github.com/stokerhq/stoker/worker"
+	"github.com/stokerhq/stoker/worker/dead"
+)
+
+func (s *site) trash() (names []string) {
+	s.t.Helper()
+	for blob, err := range s.Storage.Container(library.TrashContainer).List(s.t.Context(), storage.Listing{}) {
+		s.Check(err)
+		names = append(names, blob.Name)
+	}
+	return names
+}
+
+func TestAUseBringsADeletedPictureBackAsItWas(t *testing.T) {
+	s := newSite(t)
+	blobs := s.Storage.Container(jobs.MediaContainer)
+	s.Check(blobs.Write(t.Context(), "north/a.png", handlertest.PNG(10, 1), storage.Upload{ContentType: "image/x-own", Metadata: map[string]string{"by": "own"}}))
+	s.run(s.update(1, "a.png", "Sun"))
+	for i, use := range []struct{ add, drop worker.Job }{
+		{s.ref(3, "a.png", 1), s.ref(4, "a.png", -1)},
+		{s.save(3, "home", "a.png"), s.unpublish(4, "home")},
+	} {
+		deletion := s.delete(2, "a.png")
+		s.expect("applied", deletion)
+		s.shows("a.png", "gone")
+		if trash := s.trash(); len(trash) != i+1 || !strings.HasPrefix(trash[i], "north/a.png") {
+			t.Errorf("the trash holds %q", trash)
+		}
+		s.run(use.add)
+		s.shows("a.png", "width=10 uses=1 alt=Sun")
+		s.run(use.drop)
+		s.expect("applied", deletion)
+		s.shows("a.png", "width=10 uses=0 alt=Sun")
+	}
+	if blob, err := blobs.Stat(t.Context(), "north/a.png"); err != nil || blob.ContentType != "image/x-own" || blob.Metadata["by"] != "own" {
+		t.Errorf("the blob is %+v, %v", blob, err)
+	}
+}
+
+func TestADeleteIsRefusedWhileAnyKindOfUseRemains(t *testing.T) {
+	s := newSite(t)
+	names := []string{"found.png", "sent.png", "own.png"}
+	s.add(names...)
+	s.run(s.save(1, "home", "found.png"), s.ref(1, "sent.png", 1))
+	s.bump("own.png", 1)
+	for _, name := range names {
+		if result := s.Do(jobs.MediaDelete{Media: s.media(name)}); result.Outcome != jobs.Refused || result.Code != "in_use" {
+			t.Errorf("%s: the result is %+v", name, result)
+		}
+		s.shows(name, "width=10 uses=1")
+	}
+	s.add("together.png")
+	s.expect("failed applied", s.delete(2, "together.png"), s.ref(3, "together.png", 1))
+}
+
+func TestARefusalStandsForARepeatButNotForARetriedDeadLetter(t *testing.T) {
+	s := newSite(t)
+	s.add("a.png")
+	s.bump("a.png", 1)
+	answered := s.delete(2, "a.png")
+	answered.Reply = true
+	s.expect("failed", answered)
+	s.Send(jobs.MediaDelete{Media: s.media("a.png")}, jobs.WithTime(s.at(2)))
+	s.Drain()
+	letters := s.DeadLetters()
+	if len(letters) != 1 || letters[0].Reason != "in_use" {
+		t.Fatalf("the dead letters are %+v", letters)
+	}
+
+	s.bump("a.png", -1)
+	s.expect("failed", answered)
+	s.shows("a.png", "width=10 uses=0")
+	s.Check(dead.New(s.Storage).Retry(t.Context(), false, letters...))
+	s.Drain()
+	s.shows("a.png", "gone")
+}
+
+func TestADeleteSparesAnyLaterUpload(t *testing.T) {
+	s := newSite(t)
+	s.add("a.png")
+	s.expect("superseded", s.delete(-1, "a.png"))
+	deletion := s.delete(2, "a.png")
+	s.expect("applied", deletion)
+	s.upload("a.png", 20)
+	s.expect("applied", deletion)
+	s.shows("a.png", "width=20 uses=0")
+}
+
+func TestOneBatchDeletesManyWhetherIndexedMissingOrNamedTwice(t *testing.T) {
+	s := newSite(t)
+	batch := []worker.Job{s.delete(2, "missing.png"), s.delete(2, "0")}
+	for i := range 40 {
+		s.upload(fmt.Sprint(i), 10)
+		batch = append(batch, s.delete(2, fmt.Sprint(i)))
+	}
+	s.add("1")
+	s.expect(strings.Repeat("applied ", len(batch)+1), append(batch, batch[2])...)
+	for i := range 40 {
+		s.shows(fmt.Sprint(i), "gone")
+	}
+	if n := len(s.trash()); n != 40 {
+		t.Errorf("the trash holds %d blobs", n)
+	}
+}
+
+func TestAUseOfAPictureThatHasLeftTheTrashWaitsForAnUpload(t *testing.T) {
+	s := newSite(t)
+	s.add("a.png")
+	s.run(s.delete(2, "a.png"))
+	s.Check(s.Storage.Container(library.TrashContainer).Delete(t.Context(), s.trash()[0], storage.If{}))
+	s.expect("applied", s.ref(3, "a.png", 1))
+	s.shows("a.png", "gone")
+	s.add("a.png")
+	s.shows("a.png", "width=10 uses=1")
+}
+
+func TestALeasedBlobFailsItsDeleteInsteadOfHoldingUpTheWorker(t *testing.T) {
+	s := newSite(t)
+	s.add("a.png")
+	s.Proxy.Intercept(func(c *proxy.Call, forward func() *proxy.Reply) *proxy.Reply {
+		if c.Resource == jobs.MediaContainer && c.Writes() {
+			return c.Fail(412, "LeaseIdMissing")
+		}
+		return forward()
+	})
+	if _, err := handle(t.Context(), s.Connect(s.Proxy), s.delete(2, "a.png")); !strings.Contains(fmt.Sprint(err), "leased") {
+		t.Errorf("the error is %v", err)
+	}
+	s.run(s.ref(3, "a.png", 1))
+	s.shows("a.png", "width=10 uses=1")
+}
