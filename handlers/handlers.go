@@ -11,6 +11,7 @@ import (
 	"github.com/stokerhq/stoker/handlers/content"
 	"github.com/stokerhq/stoker/handlers/form"
 	"github.com/stokerhq/stoker/handlers/media"
+	"github.com/stokerhq/stoker/handlers/migrate"
 	"github.com/stokerhq/stoker/handlers/oc"
 	"github.com/stokerhq/stoker/handlers/repair"
 	"github.com/stokerhq/stoker/jobs"
@@ -103,5 +104,6 @@ func ApplicationSchema() storage.Schema {
 func registerCMS(w *worker.Worker, cfg Config) error {
 	form.Register(w)
 	media.Register(w)
+	migrate.Register(w)
 	return content.Register(w, cfg.Counters)
 }

@@ -36,6 +36,7 @@ type commands struct {
 	Content contentCommand `cmd:"" help:"Read content, and take ids."`
 	Media   mediaCommand   `cmd:"" help:"Upload, list, delete and repair media."`
 	OC      ocCommand      `cmd:"" name:"oc" help:"Look after an OpenComponents registry's table."`
+	Migrate migrateEntry   `embed:""`
 	Version versionCommand `cmd:"" help:"Print the version."`
 
 	ShowVersion kong.VersionFlag `name:"version" env:"-" help:"Print the version."`

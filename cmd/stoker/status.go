@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stokerhq/stoker/handlers/migrate"
 	"github.com/stokerhq/stoker/internal/terminal"
 	"github.com/stokerhq/stoker/worker/status"
 )
@@ -20,10 +21,11 @@ type statusCommand struct {
 // such as migrations, is a field here, filled in Run, and a section below.
 type statusReport struct {
 	status.Report
+	Migrations []migrate.Run `json:"migrations"`
 }
 
 func (r statusReport) sections() []func(*terminal.Output) error {
-	return []func(*terminal.Output) error{r.printQueues, r.printDead, r.printPauses, r.printSchedules}
+	return []func(*terminal.Output) error{r.printQueues, r.printDead, r.printPauses, r.printMigrations, r.printSchedules}
 }
 
 func (*statusCommand) Help() string {
@@ -49,6 +51,9 @@ func (c *statusCommand) Run(ctx context.Context, a *app) error {
 	}
 	var r statusReport
 	if r.Report, err = status.Take(ctx, account, append(slices.Clone(c.Queue), c.BulkQueue), c.Sample); err != nil {
+		return err
+	}
+	if r.Migrations, err = recentMigrations(ctx, account); err != nil {
 		return err
 	}
 	if c.JSON {

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/stokerhq/stoker/handlers/migrate"
+	"github.com/stokerhq/stoker/internal/terminal"
+	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/worker/status"
+)
+
+// follow prints where a run stands: at its end with --wait, and otherwise now.
+func (f followFlags) follow(ctx context.Context, a *app, account *storage.Account, id string) (migrate.Run, error) {
+	store := migrate.NewStore(account)
+	run, err := store.Run(ctx, id)
+	if err == nil && f.Wait {
+		stop := a.watchWorkers(ctx, account, f.BulkQueue)
+		run, err = awaitRun(ctx, a, store, run)
+		stop()
+	}
+	if err != nil && ctx.Err() != nil {
+		return run, fmt.Errorf("%w; the workers carry on: see `stoker migrate status %s`, or cancel it", context.Cause(ctx), id)
+	}
+	if err == nil {
+		err = a.result(f.JSON, run, describeRun(run))
+	}
+	if err == nil && run.State.Active() && unattended(ctx, account.Queue(f.BulkQueue)) {
+		a.Notef("No worker seems to be running: nothing is taking messages from %s. The run waits for `stoker run`.", f.BulkQueue)
+	}
+	return run, err
+}
+
+// followToVerdict is follow, but fails if the run it waited for did not migrate every item.
+func (f followFlags) followToVerdict(ctx context.Context, a *app, account *storage.Account, id string) error {
+	run, err := f.follow(ctx, a, account, id)
+	switch {
+	case err != nil || run.State.Active():
+		return err
+	case run.State == migrate.Stopped:
+		return fmt.Errorf("nearly every item failed, so the run stopped early; see `stoker migrate log %s --only failed`", id)
+	case run.Failed > 0:
+		return fmt.Errorf("%s failed; see `stoker migrate log %s --only failed`", terminal.Count(run.Failed, "item"), id)
+	case run.State != migrate.Done:
+		return fmt.Errorf("the run was %s", run.State)
+	}
+	noteIfEmpty(a, run.Counts, run.Type)
+	return nil
+}
+
+func awaitRun(ctx context.Context, a *app, store *migrate.Store, run migrate.Run) (_ migrate.Run, err error) {
+	// Only a scan could tell how many items are to come, so a run's bar counts up. Undo knows.
+	bar := a.Progress("Migrating", 0)
+	done := func() int { return run.Seen() }
+	if run.State == migrate.Undoing {
+		bar, done = a.Progress("Undoing", run.Written()), func() int { return run.Restored + run.Kept }
+	}
+	defer bar.Clear()
+	for began, told := time.Now(), false; err == nil && run.State.Active(); {
+		if run.Stalled && !told {
+			bar.Clear()
+			a.Notef("%s Still waiting.", stallAdvice(run))
+			told = true
+		}
+		bar.Set(done())
+		if err = storage.Sleep(ctx, min(50*time.Millisecond+time.Since(began)/50, time.Second)); err == nil {
+			run, err = store.Run(ctx, run.ID)
+		}
+	}
+	return run, err
+}
+
+// unattended reports whether the front of a queue lies there for several of an idle worker's polls.
+func unattended(ctx context.Context, queue *storage.Queue) bool {
+	const looks, every = 8, 250 * time.Millisecond
+	first, err := status.Look(ctx, queue)
+	for range looks {
+		if err != nil || storage.Sleep(ctx, every) != nil {
+			return false
+		}
+		var next status.Sample
+		if next, err = status.Look(ctx, queue); !status.Untouched(first, next) {
+			return false
+		}
+	}
+	return err == nil
+}

@@ -1,0 +1,125 @@
+package migrate
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/stokerhq/stoker/handlers/internal/collection"
+	"github.com/stokerhq/stoker/jobs"
+	"github.com/stokerhq/stoker/storage"
+)
+
+// attempt is all that a plan does for one item.
+type attempt struct {
+	Source  change   `json:"source"`
+	Created []change `json:"created,omitempty"`
+}
+
+func without(attempts []attempt, ids []string) []attempt {
+	return slices.DeleteFunc(slices.Clone(attempts), func(a attempt) bool { return slices.Contains(ids, a.Source.ID) })
+}
+
+// change is one row's part in an attempt.
+type change struct {
+	Type   string `json:"type"`
+	ID     string `json:"id"`
+	Before *image `json:"before,omitempty"` // nil if there was no row
+	Delete bool   `json:"delete,omitzero"`
+
+	// Fields and Stamp make the new row. A delete gives the old row that stamp, and then buries it.
+	Fields storage.Props    `json:"fields,omitempty"`
+	Stamp  collection.Stamp `json:"stamp"`
+
+	// Origin is the mark of a created row: see [origin].
+	Origin string `json:"origin,omitempty"`
+}
+
+// image is a row exactly as it was stored.
+type image struct {
+	ETag      string        `json:"etag"`
+	Timestamp time.Time     `json:"timestamp"`
+	Props     storage.Props `json:"props"`
+}
+
+func imageOf(row *storage.Row) *image {
+	if row == nil {
+		return nil
+	}
+	return &image{row.ETag, row.Timestamp, row.Props}
+}
+
+func (c change) before(partition string) *storage.Row {
+	return &storage.Row{Partition: partition, Key: c.ID, ETag: c.Before.ETag, Timestamp: c.Before.Timestamp, Props: c.Before.Props}
+}
+
+// expects reports whether a row, or its absence, is what the change was planned on.
+func (c change) expects(row *storage.Row) bool {
+	if row == nil || c.Before == nil {
+		return row == nil && c.Before == nil
+	}
+	return row.ETag == c.Before.ETag
+}
+
+// deleted reports whether c is the latest delete of its item. Its tombstone is
+// as old as the row's version, and so may be pruned at any time.
+func (c change) deleted(row *storage.Row, e collection.Entry) bool {
+	return c.Delete && (e.Tomb == c.Stamp.Rank || row == nil && e.Tomb == collection.Rank{})
+}
+
+func (c change) size() int {
+	size := len(c.ID) + sizeOf(c.Fields)
+	if c.Before != nil {
+		size += sizeOf(c.Before.Props)
+	}
+	return size
+}
+
+// sizeOf is about the memory that properties take.
+func sizeOf(props storage.Props) (size int) {
+	for name, v := range props {
+		size += 64 + len(name) + len(v.JSON)
+	}
+	return size
+}
+
+// origin marks a row as made for one item by one script. While no one else has
+// written it, that script may make it again: it is no one else's row.
+func origin(run, hash string, source jobs.Item) string {
+	return fmt.Sprintf("%s made by %s for %q", run, hash, source.Type+":"+source.ID)
+}
+
+func undoMark(run string) string { return run + " undone" }
+
+func marked(row *storage.Row, note string) bool {
+	return row != nil && collection.ReadStamp(row).Marked(note)
+}
+
+func fieldsOf(props storage.Props) storage.Props {
+	fields := maps.Clone(props)
+	delete(fields, jobs.Bookkeeping)
+	return fields
+}
+
+// successor is the stamp of the next state of a row that keeps its version.
+func successor(s collection.Stamp, run string, notes ...string) collection.Stamp {
+	s.Sub, s.Run, s.Foreign = s.Sub+1, run, false
+	return s.Mark(notes...)
+}
+
+var errNoRoom = errors.New("the row has no room for its bookkeeping")
+
+// seal returns the row that fields and a stamp make, or says why a table cannot hold it.
+func seal(partition, id string, fields storage.Props, stamp collection.Stamp) (storage.Props, error) {
+	props := stamp.Seal(partition, id, fields)
+	if len(props) > storage.MaxProps {
+		return nil, fmt.Errorf("%w: it has %d fields, and may have %d", errNoRoom, len(props)-1, storage.MaxProps-1)
+	}
+	// Characters take two bytes, so a row well under half the limit needs no exact count.
+	if room := storage.MaxRowSize - 64 - 2*storage.Length(partition+id); sizeOf(props) > room/2 && props.Size() > room {
+		return nil, fmt.Errorf("%w: it takes %d bytes at two a character, and may take %d", errNoRoom, props.Size(), room)
+	}
+	return props, nil
+}

@@ -1,0 +1,116 @@
+package migrate
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/stokerhq/stoker/handlers/internal/collection"
+	"github.com/stokerhq/stoker/handlers/migrate/internal/script"
+	"github.com/stokerhq/stoker/jobs"
+	"github.com/stokerhq/stoker/storage"
+)
+
+// source is a row, and its fields as the script is given them.
+type source struct {
+	*storage.Row
+	given script.Fields
+}
+
+func sourceOf(row *storage.Row) source {
+	given := collection.Fields(row)
+	for name, raw := range given {
+		// In digits alone a large Double would pass for an Int64, and so become a BigInt.
+		if row.Props[name].Type == storage.TypeDouble && len(raw) > 15 {
+			if f, err := strconv.ParseFloat(string(raw), 64); err == nil {
+				given[name] = strconv.AppendFloat(nil, f, 'e', -1, 64)
+			}
+		}
+	}
+	return source{row, given}
+}
+
+// columns converts fields that the script returned. What it took from s unchanged stays as it was stored.
+func (s source) columns(tenant string, fields script.Fields) (jobs.Columns, error) {
+	c := jobs.Columns{Props: make(storage.Props, len(fields)+1)}
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		raw := fields[name]
+		from, kept := s.storedAs(name, raw)
+		if kept && name != jobs.Bookkeeping {
+			c.Props[name] = s.Props[from]
+			if _, structured := jobs.Structure(c.Props[name]); structured && raw.Kind() == '"' {
+				c.Literal = append(c.Literal, name)
+			}
+		} else if err := c.Set(name, raw); err != nil {
+			return c, err
+		} else if v, set := c.Props[name]; set {
+			c.Props[name] = retyped(v, s.Props[name].Type)
+		}
+		// The application may have stored a little more than a job may.
+		if v, set := c.Props[name]; set && (!kept || from != name) {
+			if err := storage.CheckProp(name, v); err != nil {
+				return c, fmt.Errorf("field %.300q %w", name, err)
+			}
+		}
+	}
+	return c, collection.RefsIn(tenant, c.Props).Check()
+}
+
+// storedAs finds the field that a value is: the one of its name or, if it was
+// moved, the only one that holds it. A number or a boolean may be equal by chance.
+func (s source) storedAs(name string, raw jsontext.Value) (from string, found bool) {
+	if slices.Equal(raw, s.given[name]) {
+		return name, true
+	}
+	if kind := raw.Kind(); kind != '"' && kind != '[' && kind != '{' {
+		return "", false
+	}
+	for other, given := range s.given {
+		if slices.Equal(raw, given) {
+			if found && s.Props[other] != s.Props[from] {
+				return "", false
+			}
+			from, found = other, true
+		}
+	}
+	return from, found
+}
+
+// retyped gives a new value the type that its field had, where the value fits it.
+func retyped(v storage.Value, was storage.Type) storage.Value {
+	number := v.Type == storage.TypeInt32 || v.Type == storage.TypeDouble
+	switch {
+	case number && was == storage.TypeDouble:
+		v.Type = was
+	case number && was == storage.TypeInt64:
+		if n, whole := v.Int(); whole {
+			return storage.Value{Type: was, JSON: strconv.Quote(strconv.FormatInt(n, 10))}
+		}
+	case v.Type == storage.TypeString && was == storage.TypeDateTime:
+		// Spelled as the service returns it, or the row's hash would not hold.
+		if t, err := time.Parse(time.RFC3339Nano, v.Text()); err == nil && t.Year() > 1600 {
+			return storage.Value{Type: was, JSON: strconv.Quote(t.UTC().Format("2006-01-02T15:04:05.9999999Z"))}
+		}
+	}
+	return v
+}
+
+// holds reports whether the row already is these columns.
+func (s source) holds(c jobs.Columns) bool {
+	if len(c.Props) != len(s.given) {
+		return false
+	}
+	for name, v := range c.Props {
+		if v != s.Props[name] {
+			return false
+		}
+		if _, structured := jobs.Structure(v); structured && slices.Contains(c.Literal, name) != (s.given[name].Kind() == '"') {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,125 @@
+package migrate
+
+import (
+	"context"
+	"iter"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/stokerhq/stoker/handlers/internal/collection"
+	"github.com/stokerhq/stoker/jobs"
+	"github.com/stokerhq/stoker/storage"
+)
+
+// Outcome is what became of an item.
+type Outcome string
+
+// The outcomes. The last two are undo's.
+const (
+	Changed   Outcome = "changed"
+	Deleted   Outcome = "deleted"
+	Created   Outcome = "created"
+	Unchanged Outcome = "unchanged"
+	Failed    Outcome = "failed"
+	Restored  Outcome = "restored" // put back or, if the run created it, removed
+	Kept      Outcome = "kept"
+)
+
+// Counts are items, by [Outcome].
+type Counts struct {
+	Changed   int `json:"changed"`
+	Deleted   int `json:"deleted"`
+	Created   int `json:"created"`
+	Unchanged int `json:"unchanged"`
+	Failed    int `json:"failed"`
+	Restored  int `json:"restored"`
+	Kept      int `json:"kept"`
+}
+
+// Seen is how many items the script has dealt with.
+func (c Counts) Seen() int { return c.Changed + c.Deleted + c.Unchanged + c.Failed }
+
+// Written is how many rows the run has written, and so undo has to look at.
+func (c Counts) Written() int { return c.Changed + c.Deleted + c.Created }
+
+func (c Counts) byOutcome() map[Outcome]int {
+	return map[Outcome]int{
+		Changed: c.Changed, Deleted: c.Deleted, Created: c.Created, Unchanged: c.Unchanged,
+		Failed: c.Failed, Restored: c.Restored, Kept: c.Kept,
+	}
+}
+
+func (c Counts) plus(d Counts) Counts {
+	return Counts{
+		c.Changed + d.Changed, c.Deleted + d.Deleted, c.Created + d.Created, c.Unchanged + d.Unchanged,
+		c.Failed + d.Failed, c.Restored + d.Restored, c.Kept + d.Kept,
+	}
+}
+
+func (c *Counts) add(a attempt) {
+	if c.Created += len(a.Created); a.Source.Delete {
+		c.Deleted++
+	} else {
+		c.Changed++
+	}
+}
+
+// Event is one line of a run's log. Items that were unchanged or restored have none.
+type Event struct {
+	Outcome   Outcome `json:"outcome"`
+	jobs.Item `json:",inline"`
+
+	// Before and After are the fields. Each is nil where there was or is no row.
+	Before map[string]jsontext.Value `json:"before,omitzero"`
+	After  map[string]jsontext.Value `json:"after,omitzero"`
+
+	// Error is why the item failed or was kept.
+	Error string `json:"error,omitempty"`
+}
+
+func (c change) event(tenant string, outcome Outcome) Event {
+	e := Event{Outcome: outcome, Item: jobs.Item{Tenant: tenant, Type: c.Type, ID: c.ID}}
+	if c.Before != nil {
+		e.Before = collection.Fields(&storage.Row{Props: c.Before.Props})
+	}
+	if c.Delete {
+		e.Outcome = Deleted
+	} else {
+		e.After = collection.Fields(&storage.Row{Props: c.Stamp.Seal("", "", c.Fields)})
+	}
+	return e
+}
+
+func (p page) events(tenant string) (events []Event) {
+	for _, a := range p.applied {
+		events = append(events, a.Source.event(tenant, Changed))
+		for _, c := range a.Created {
+			events = append(events, c.event(tenant, Created))
+		}
+	}
+	return append(events, p.notes...)
+}
+
+// Log yields what a run has done so far, tenant by tenant. An error is the last thing it yields.
+func (s *Store) Log(ctx context.Context, id string) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		tenants, err := s.tenants(ctx, id)
+		for _, tenant := range tenants {
+			var p *page
+			j := s.journal(id, tenant)
+			for p, err = j.page(ctx, 0); p != nil; p, err = j.page(ctx, p.next.Entries) {
+				for _, event := range p.events(tenant) {
+					if !yield(event, nil) {
+						return
+					}
+				}
+			}
+			if err != nil {
+				break
+			}
+		}
+		if err != nil {
+			yield(Event{}, err)
+		}
+	}
+}

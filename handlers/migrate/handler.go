@@ -1,0 +1,162 @@
+// Package migrate changes the shape of content with a script, on live data.
+//
+// A run has a journal for each tenant: numbered blobs that are only ever
+// inserted. Each page of rows takes two. The plan holds the rows as they were and
+// what is to replace them; the verdict says which of those writes took effect.
+// Of two workers that offer an entry one wins, and the other carries out the
+// winner's. Every write is conditional, so a plan may be carried out twice, or
+// late. The journal is also the run's log, and what undo works from.
+package migrate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/stokerhq/stoker/handlers/internal/collection"
+	"github.com/stokerhq/stoker/handlers/media"
+	"github.com/stokerhq/stoker/handlers/migrate/internal/script"
+	"github.com/stokerhq/stoker/jobs"
+	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/worker"
+)
+
+// Host returns at once, unless this process was started to run scripts; then it never returns.
+//
+// Scripts run in a copy of the program, started with the same arguments, so that
+// one which runs away cannot take the worker with it. The copy runs as far as
+// Host. [Register] and [Load] call it, so call it yourself only if main does
+// something before them that must not happen twice, and in TestMain.
+func Host() { script.Host() }
+
+// Register has w run migration.batch. See [Host].
+func Register(w *worker.Worker) {
+	Host()
+	h := newHandler(w.Config().Account, newPace(w.Activity))
+	w.Config().Metrics.MustRegister(h.items)
+	w.Need(Schema(), storage.Tables(collection.Table), media.Schema())
+	worker.HandleLong(w, h.step)
+}
+
+// batch has a worker take one tenant through a run, or through its undoing.
+type batch struct {
+	Run    string `json:"run"`
+	Tenant string `json:"tenant"`
+	Undo   bool   `json:"undo,omitzero"`
+}
+
+// JobType is the type of a run's messages, by which they can be paused.
+const JobType = "migration.batch"
+
+func (batch) Kind() string      { return JobType }
+func (b batch) Lane() jobs.Lane { return jobs.Lane{Tenant: b.Tenant, Key: b.Run} }
+
+func (b batch) Validate() error { return errors.Join(checkID(b.Run), jobs.CheckTenant(b.Tenant)) }
+
+type handler struct {
+	store *Store
+	pool  *script.Pool
+	pace  *pace
+	items *prometheus.CounterVec
+
+	latest atomic.Pointer[Script] // spares each step a download
+}
+
+func newHandler(account *storage.Account, pace *pace) *handler {
+	h := &handler{store: NewStore(account), pool: script.NewPool(), pace: pace}
+	h.items = prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "stoker_migration_items_total", Help: "Items that migrations and their undoing have dealt with, by outcome.",
+	}, []string{"outcome"})
+	h.count(Counts{}, Counts{})
+	return h
+}
+
+func (h *handler) count(before, after Counts) {
+	was := before.byOutcome()
+	for outcome, n := range after.byOutcome() {
+		h.items.WithLabelValues(string(outcome)).Add(float64(n - was[outcome]))
+	}
+}
+
+func (h *handler) step(ctx context.Context, job worker.Job, b batch, at *position) (done bool, err error) {
+	run, err := h.admit(ctx, job, b)
+	if run == nil {
+		return true, err
+	}
+	began, before := time.Now(), *at
+	p := &part{handler: h, run: run, tenant: b.Tenant, journal: h.store.journal(run.ID, b.Tenant), undo: b.Undo}
+	p.gentle = h.pace.editing(b.Tenant, len(at.Retry) > 0)
+	if err := p.advance(ctx, at); err != nil {
+		return false, err
+	}
+	if at.Failed > before.Failed && !b.Undo {
+		if err := h.store.stopIfHopeless(ctx, run, b.Tenant, *at); err != nil {
+			return false, err
+		}
+	}
+	if at.Phase == undone || at.Phase != migrating && !b.Undo {
+		h.pace.forget(b.Tenant)
+		return true, h.store.conclude(ctx, run.ID, b.Tenant, *at)
+	}
+	if p.gentle {
+		err = storage.Sleep(ctx, rest(p.rows)-time.Since(began))
+	}
+	return false, err
+}
+
+const (
+	// sendTime is how long a sender has for all its messages before it counts as interrupted.
+	sendTime = time.Minute
+
+	// A message that is ahead of its run's record looks for it this often before it goes back to the queue.
+	looks, lookEvery = 40, 50 * time.Millisecond
+)
+
+// admit returns the run of a message, or nil if the message is to be dropped.
+// A sender writes the record last, so an interrupted one starts nothing.
+func (h *handler) admit(ctx context.Context, job worker.Job, b batch) (*record, error) {
+	for range looks {
+		run, err := h.store.record(ctx, b.Run)
+		switch {
+		case err != nil || run != nil && run.Halt == Abandoned:
+			return nil, err
+		case run != nil && (run.Undo || !b.Undo):
+			return run, nil
+		}
+		if err := storage.Sleep(ctx, lookEvery); err != nil {
+			return nil, err
+		}
+	}
+	if time.Since(job.Version.Time()) < sendTime {
+		return nil, worker.Later(2 * time.Second)
+	}
+	if b.Undo {
+		return nil, nil
+	}
+	// This fails a sender that was only slow, which would otherwise start a run that lacks a tenant.
+	run, err := h.store.create(ctx, record{ID: b.Run, Started: job.Version.Time(), Halt: Abandoned})
+	if err != nil || run.Halt == Abandoned {
+		return nil, err
+	}
+	return run, nil
+}
+
+func (h *handler) script(ctx context.Context, run *record) (*Script, error) {
+	if s := h.latest.Load(); s != nil && s.Hash == run.Hash {
+		return s, nil
+	}
+	_, code, err := h.store.blobs.Read(ctx, scriptName(run.Hash), script.MaxSize)
+	if err != nil {
+		return nil, fmt.Errorf("the script of run %s: %w", run.ID, err)
+	}
+	if storage.Digest(string(code)) != run.Hash {
+		return nil, worker.Invalid(fmt.Errorf("%s/%s has been changed since run %s began; cancel the run and start another", Container, scriptName(run.Hash), run.ID))
+	}
+	s := &Script{Hash: run.Hash, code: string(code)}
+	h.latest.Store(s)
+	return s, nil
+}

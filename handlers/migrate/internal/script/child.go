@@ -1,0 +1,126 @@
+package script
+
+import (
+	"bufio"
+	"context"
+	"encoding/gob"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+)
+
+// startTimeout is generous, since only a program that never calls Host waits it out.
+const startTimeout = 30 * time.Second
+
+// child is a host, as its parent sees it.
+type child struct {
+	process  *exec.Cmd
+	requests *gob.Encoder
+	replies  *gob.Decoder
+	stderr   head
+	ended    bool
+}
+
+// start runs this program again, as it was run, so that it comes to [Host] again.
+func start(ctx context.Context) (*child, error) {
+	Host() // a host must never start another
+	path, err := os.Executable()
+	if err != nil {
+		return nil, fmt.Errorf("cannot find this program, to run scripts in: %w", err)
+	}
+	args := os.Args[1:]
+	if flag.Lookup("test.run") != nil { // a test binary must not run its tests again
+		args = []string{"-test.run=^$"}
+	}
+	c := &child{process: exec.Command(path, args...)} //nolint:gosec // this very program
+	c.process.Env, c.process.Stderr, c.process.WaitDelay = append(os.Environ(), hostVariable+"=1"), &c.stderr, time.Second
+	stdin, err := c.process.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	stdout, err := c.process.StdoutPipe()
+	if err == nil {
+		err = c.process.Start()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot start a process to run scripts in: %w", err)
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	spare := context.AfterFunc(ctx, c.kill)
+	output := bufio.NewReader(stdout)
+	for line := ""; err == nil && line != greeting+"\n"; {
+		line, err = output.ReadString('\n')
+	}
+	if !spare() || err != nil {
+		c.close()
+		return nil, fmt.Errorf("this program was started again to run scripts, and did not (%s); call migrate.Host() first in main or TestMain", c.process.ProcessState)
+	}
+	c.requests, c.replies = gob.NewEncoder(stdin), gob.NewDecoder(output)
+	return c, nil
+}
+
+// ask returns at least one reply. If the script ended the host, the last says why.
+func (c *child) ask(ctx context.Context, r request) (replies []reply, err error) {
+	spare := context.AfterFunc(ctx, c.kill)
+	for err = c.requests.Encode(r); err == nil; {
+		var next reply
+		if err = c.replies.Decode(&next); err == nil {
+			replies = append(replies, next)
+		}
+		if next.Last {
+			break
+		}
+	}
+	if spare() && err == nil {
+		return replies, nil
+	}
+	c.close()
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	var cause error
+	switch c.process.ProcessState.ExitCode() {
+	case exitTime:
+		cause = errTime
+	case exitMemory:
+		cause = errMemory
+	case exitCrash:
+		cause = fmt.Errorf("the script crashed the JavaScript engine: %s", c.stderr.crash())
+	default: // killed from outside, which is not the item's fault
+		return nil, fmt.Errorf("the process that runs scripts ended (%s): %w", c.process.ProcessState, err)
+	}
+	return append(replies, reply{Result: Result{Failure: cause.Error()}}), nil
+}
+
+func (c *child) kill() { _ = c.process.Process.Kill() }
+
+func (c *child) close() {
+	if !c.ended {
+		c.ended = true
+		c.kill()
+		_ = c.process.Wait() // its state says how it ended
+	}
+}
+
+// head keeps the start of what is written to it.
+type head struct{ strings.Builder }
+
+func (h *head) Write(p []byte) (int, error) {
+	h.Builder.Write(p[:min(len(p), 64<<10-h.Len())])
+	return len(p), nil
+}
+
+// crash returns the line in which Go's runtime says why it gave up.
+func (h *head) crash() string {
+	for line := range strings.Lines(h.String()) {
+		if strings.HasPrefix(line, "fatal error: ") || strings.HasPrefix(line, "panic: ") {
+			return fmt.Sprintf("%.*s", maxMessage, strings.TrimSpace(line))
+		}
+	}
+	return "no cause was given"
+}

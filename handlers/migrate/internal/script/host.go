@@ -1,0 +1,96 @@
+package script
+
+import (
+	"bufio"
+	"encoding/gob"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"syscall"
+	"time"
+
+	"github.com/dop251/goja"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+const (
+	hostVariable = "STOKER_SCRIPT_HOST"
+
+	// greeting ends whatever the program printed before it became a host.
+	greeting = "stoker script host"
+
+	// A host answers for fewer items than it was given once they have taken this much.
+	requestTime  = 2 * time.Second
+	requestBytes = 2 << 20
+)
+
+// Host returns at once, unless this process was started to run scripts. Then it
+// does so until its parent has gone, and exits.
+func Host() {
+	if os.Getenv(hostVariable) == "" {
+		return
+	}
+	signal.Ignore(os.Interrupt, syscall.SIGTERM) // the parent finishes its step first
+	time.Local = time.UTC                        // replicas must agree
+	runtime.GOMAXPROCS(2)                        // the script, and its watchdog
+	debug.SetGCPercent(400)
+	debug.SetMemoryLimit(maxMemory * 3 / 4) // so that garbage does not count against an item
+	debug.SetMaxStack(maxMemory / 2)
+	fmt.Printf("\n%s\n", greeting)
+	serve(os.Stdin, os.Stdout)
+	os.Exit(0)
+}
+
+func serve(in io.Reader, out io.Writer) {
+	requests, replies := gob.NewDecoder(bufio.NewReader(in)), gob.NewEncoder(out)
+	h := &host{dog: newWatchdog(), json: new(jsontext.Decoder)}
+	for {
+		var r request
+		if requests.Decode(&r) != nil || h.answer(r, replies) != nil {
+			return
+		}
+	}
+}
+
+type host struct {
+	dog  *watchdog
+	json *jsontext.Decoder
+
+	code    string
+	program *goja.Program
+}
+
+// answer sends each reply at once: if the host ends, the next item is to blame.
+func (h *host) answer(r request, replies *gob.Encoder) error {
+	if h.program == nil || h.code != r.Script.Code {
+		program, err := parse(r.Script.Code)
+		if err != nil {
+			return replies.Encode(reply{Result: Result{Failure: err.Error()}, Last: true})
+		}
+		h.code, h.program = r.Script.Code, program
+	}
+	defer h.dog.wake()()
+	if len(r.Items) == 0 {
+		answer := h.run(newRealm(r.Script, Item{}), nil)
+		answer.Last = true
+		return replies.Encode(answer)
+	}
+	began, size := time.Now(), 0
+	for i, item := range r.Items {
+		answer := h.run(newRealm(r.Script, item), &item)
+		size += answer.Result.size()
+		answer.Last = i == len(r.Items)-1 || size > requestBytes || time.Since(began) > requestTime
+		if err := replies.Encode(answer); err != nil || answer.Last {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h *host) run(r realm, item *Item) reply {
+	defer h.dog.watch(r.vm)()
+	return r.run(h.program, item, h.json)
+}

@@ -1,0 +1,87 @@
+// Package script compiles a migration and runs it on items.
+//
+// goja has no limit on memory, and cannot interrupt a built-in such as a regular
+// expression or a BigInt power. So scripts run in a host: a child process of the
+// same binary, which ends itself when an item passes a limit.
+package script
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// The limits on one item. Time is the processor's, so a busy machine fails nobody.
+const (
+	maxCPU     = time.Second
+	maxMemory  = 128 << 20
+	maxCalls   = 2000
+	maxDepth   = 500 // of a returned value
+	maxOutput  = 2 << 20
+	maxCreated = 100
+	maxMessage = 1000
+)
+
+// MaxSize bounds a compiled script, with its imports and its source map.
+const MaxSize = 4 << 20
+
+// Script is a compiled migration and the surroundings that its run gives it.
+type Script struct {
+	Code string
+
+	// Now and Seed are behind Date and Math.random, so that a retry gives the same result.
+	Now  time.Time
+	Seed string
+}
+
+// Fields are values as JSON. One that the script left alone comes back in the same bytes.
+type Fields = map[string]jsontext.Value
+
+// Item is what a script is given, or creates.
+type Item struct {
+	Tenant, Type, ID string
+	Fields           Fields
+}
+
+// Result is what a script made of an item. The zero Result leaves it alone.
+type Result struct {
+	// Replace says that Fields, which may be none, are the item's new ones.
+	Replace bool
+	Fields  Fields
+	Delete  bool
+	Create  []Item
+
+	// Failure is why the item failed, after its file and line where they are known.
+	Failure string
+}
+
+func (r Result) size() int {
+	size := 0
+	for _, item := range append(r.Create, Item{Fields: r.Fields}) {
+		for name, value := range item.Fields {
+			size += len(name) + len(value)
+		}
+	}
+	return size
+}
+
+var (
+	errTime   = fmt.Errorf("the script used over %s of processor time on this item", maxCPU)
+	errMemory = fmt.Errorf("the script used over %d MiB of memory on this item", maxMemory>>20)
+	errStack  = fmt.Errorf("the script's calls are nested over %d deep", maxCalls)
+	errOutput = fmt.Errorf("takes the result over %d MiB", maxOutput>>20)
+)
+
+// request asks a host to load a script, and to run it on the items if there are any.
+type request struct {
+	Script Script
+	Items  []Item
+}
+
+// reply answers for one item or, if there are none, for the script.
+type reply struct {
+	Type   string // that the script exports
+	Result Result
+	Last   bool
+}

@@ -1,0 +1,163 @@
+package migrate
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/stokerhq/stoker/storage"
+)
+
+type phase string
+
+const (
+	migrating phase = ""
+	finished  phase = "finished" // every row has been seen
+	halted    phase = "halted"
+	undone    phase = "undone"
+)
+
+// position is how far one tenant has come. The journal has the last word on it;
+// the checkpoint only says where in the journal to go on.
+type position struct {
+	Entries int   `json:"entries"`
+	Phase   phase `json:"phase,omitempty"`
+	Counts  `json:",inline"`
+
+	After    *string `json:"after,omitempty"` // the last RowKey read
+	Scanned  bool    `json:"scanned,omitzero"`
+	PageSize int     `json:"pageSize,omitzero"`
+
+	// Retry are the rows that were edited under the last plan, for the Rounds-th time.
+	Retry  []string `json:"retry,omitempty"`
+	Rounds int      `json:"rounds,omitzero"`
+
+	Undone int `json:"undone,omitzero"` // entries
+
+	// leading says that the last entry was ours, so there is hardly a next to look for.
+	leading bool
+}
+
+// entry is a plan if it has Attempts, and the next is then its verdict.
+type entry struct {
+	Writer string   `json:"writer"` // tells our own entry after a lost reply
+	Next   position `json:"next"`
+
+	Attempts []attempt `json:"attempts,omitempty"`
+
+	// Missed are the ids of the plan's attempts that did not take effect, and
+	// Orphans what those had created.
+	Missed  []string `json:"missed,omitempty"`
+	Orphans []change `json:"orphans,omitempty"`
+
+	// Notes are the items that failed, or that undo kept.
+	Notes []Event `json:"notes,omitempty"`
+}
+
+// journal is one tenant's part of a run.
+type journal struct {
+	blobs  *storage.Container
+	prefix string
+}
+
+// maxEntry is far over what a plan's budget lets an entry come to.
+const maxEntry = 256 << 20
+
+func (s *Store) journal(run, tenant string) journal {
+	return journal{s.blobs, runFolder(run) + storage.Digest(tenant)[:32] + "/"}
+}
+
+func (j journal) name(n int) string { return fmt.Sprintf("%s%09d.json.gz", j.prefix, n) }
+
+// read returns entry n, or nil if there is none yet.
+func (j journal) read(ctx context.Context, n int) (*entry, error) {
+	_, data, err := j.blobs.Read(ctx, j.name(n), maxEntry)
+	if errors.Is(err, storage.ErrNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	e := new(entry)
+	text, err := gzip.NewReader(bytes.NewReader(data))
+	if err == nil {
+		err = json.UnmarshalRead(text, e, jsontext.AllowInvalidUTF8(true))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s/%s is damaged: %w", Container, j.name(n), err)
+	}
+	return e, nil
+}
+
+// need is read for an entry that is known to have been written.
+func (j journal) need(ctx context.Context, n int) (*entry, error) {
+	e, err := j.read(ctx, n)
+	if e == nil && err == nil {
+		err = fmt.Errorf("%s/%s has been removed, and the run cannot do without it", Container, j.name(n))
+	}
+	return e, err
+}
+
+// offer makes e entry n, unless there is one. It returns the one that stands.
+func (j journal) offer(ctx context.Context, n int, e *entry) (*entry, error) {
+	e.Writer, e.Next.Entries = rand.Text(), n+1
+	var data bytes.Buffer
+	text, _ := gzip.NewWriterLevel(&data, gzip.BestSpeed) // a valid level
+	if err := errors.Join(json.MarshalWrite(text, e, jsontext.AllowInvalidUTF8(true)), text.Close()); err != nil {
+		return nil, err
+	}
+	err := j.blobs.Write(ctx, j.name(n), data.Bytes(), storage.Upload{ContentType: "application/gzip", If: storage.IfAbsent()})
+	if !errors.Is(err, storage.ErrConflict) {
+		return e, err
+	}
+	first, err := j.need(ctx, n)
+	if err == nil && first.Writer == e.Writer {
+		return e, nil
+	}
+	return first, err
+}
+
+// last returns the number of the latest entry, or 0 if there is none.
+func (j journal) last(ctx context.Context) (n int, err error) {
+	for blob, err := range j.blobs.List(ctx, storage.Listing{Prefix: j.prefix}) {
+		if err != nil {
+			return 0, err
+		}
+		number, _, _ := strings.Cut(strings.TrimPrefix(blob.Name, j.prefix), ".")
+		if i, err := strconv.Atoi(number); err == nil {
+			n = max(n, i)
+		}
+	}
+	return n, nil
+}
+
+// page is what one step came to.
+type page struct {
+	applied []attempt
+	notes   []Event
+	next    position
+}
+
+// page reads entry n together with its verdict. It is nil while either is missing.
+func (j journal) page(ctx context.Context, n int) (*page, error) {
+	e, err := j.read(ctx, n)
+	if e == nil {
+		return nil, err
+	}
+	if len(e.Attempts) == 0 {
+		return &page{notes: e.Notes, next: e.Next}, nil
+	}
+	verdict, err := j.read(ctx, n+1)
+	if verdict == nil {
+		return nil, err
+	}
+	return &page{without(e.Attempts, verdict.Missed), append(e.Notes, verdict.Notes...), verdict.Next}, nil
+}

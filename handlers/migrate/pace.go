@@ -1,0 +1,61 @@
+package migrate
+
+import (
+	"sync"
+	"time"
+
+	"github.com/stokerhq/stoker/worker"
+)
+
+const (
+	// gentleRate is the rows read and written a second beside editors: a quarter of a partition's.
+	gentleRate = 500
+
+	// editingFor is how long one sign of an editor lasts.
+	editingFor = 15 * time.Second
+)
+
+// rest is how long a step beside editors must take, for the rows that it touched.
+func rest(rows int) time.Duration { return time.Duration(rows) * time.Second / gentleRate }
+
+// pace tells which of the tenants under migration have editors at work.
+type pace struct {
+	activity func() worker.Activity
+
+	mu      sync.Mutex
+	tenants map[string]sighting
+}
+
+type sighting struct {
+	jobs  int
+	until time.Time
+}
+
+func newPace(activity func() worker.Activity) *pace {
+	return &pace{activity: activity, tenants: map[string]sighting{}}
+}
+
+// editing reports whether this replica has lately finished a job of the tenant's,
+// or a row was edited under the run. Jobs from before the run do not count.
+func (p *pace) editing(tenant string, collided bool) bool {
+	jobs := 0
+	for _, t := range p.activity().Tenants {
+		if t.Tenant == tenant {
+			jobs = t.Jobs
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	last, known := p.tenants[tenant]
+	if collided || known && jobs > last.jobs {
+		last.until = time.Now().Add(editingFor)
+	}
+	p.tenants[tenant] = sighting{jobs, last.until}
+	return time.Now().Before(last.until)
+}
+
+func (p *pace) forget(tenant string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.tenants, tenant)
+}

@@ -1,0 +1,141 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/stokerhq/stoker/storage"
+)
+
+// In the ledger, runs have a row each in runsPartition, and each tenant that has
+// ended has one in endsPartition. Neither is pruned, as checkpoints are.
+const (
+	runsPartition = ":migration"
+	endsPartition = ":migration-end"
+)
+
+// ErrNoRun means that no run has the given id.
+var ErrNoRun = errors.New("there is no such run")
+
+// record is what a run is, and what has been asked of it.
+type record struct {
+	ID      string    `json:"id"`
+	Script  string    `json:"script"`
+	Hash    string    `json:"hash"`
+	Type    string    `json:"type"`
+	Tenants int       `json:"tenants"`
+	Started time.Time `json:"started"`
+
+	// Halt is why it is to go no further: [Cancelled], [Stopped] or [Abandoned].
+	Halt State `json:"halt,omitempty"`
+	Undo bool  `json:"undo,omitzero"`
+
+	updated time.Time
+}
+
+var idPattern = regexp.MustCompile(`^\d{8}-\d{6}-[a-z2-7]{6}$`)
+
+func checkID(id string) error {
+	if !idPattern.MatchString(id) {
+		return fmt.Errorf("%w as %.100q; an id looks like 20270101-100000-k3xq7d", ErrNoRun, id)
+	}
+	return nil
+}
+
+func nonce() string { return strings.ToLower(rand.Text()[:6]) }
+
+func newRecord(s *Script, tenants int) record {
+	now := time.Now().UTC()
+	return record{ID: now.Format("20060102-150405-") + nonce(), Script: s.Name, Hash: s.Hash, Type: s.Type, Tenants: tenants, Started: now}
+}
+
+// encode makes a ledger row of a record or a position.
+func encode(v any) storage.Props {
+	text, _ := json.Marshal(v) // plain fields
+	props := storage.Props{}
+	props.SetLong("json", string(text))
+	return props
+}
+
+func decode[T any](row *storage.Row) (v T, err error) {
+	if err := json.Unmarshal([]byte(row.Props.Long("json")), &v); err != nil {
+		return v, fmt.Errorf("the ledger's row %s/%s is damaged: %w", row.Partition, row.Key, err)
+	}
+	return v, nil
+}
+
+func recordOf(row *storage.Row) (*record, error) {
+	r, err := decode[record](row)
+	r.updated = row.Timestamp
+	return &r, err
+}
+
+// record returns a run's record, or nil.
+func (s *Store) record(ctx context.Context, id string) (*record, error) {
+	row, err := s.ledger.Partition(runsPartition).Find(ctx, id)
+	if row == nil {
+		return nil, err
+	}
+	return recordOf(row)
+}
+
+// find is record for an id that a user gave.
+func (s *Store) find(ctx context.Context, id string) (*record, error) {
+	if err := checkID(id); err != nil {
+		return nil, err
+	}
+	r, err := s.record(ctx, id)
+	if r == nil && err == nil {
+		err = fmt.Errorf("%w as %s; `stoker migrate status` lists them", ErrNoRun, id)
+	}
+	return r, err
+}
+
+// create inserts a record unless there is one, and returns the one that stands.
+func (s *Store) create(ctx context.Context, r record) (*record, error) {
+	_, err := s.ledger.Partition(runsPartition).Commit(ctx, storage.Insert(r.ID, encode(r)))
+	if errors.Is(err, storage.ErrConflict) {
+		return s.find(ctx, r.ID)
+	}
+	return &r, err
+}
+
+func (s *Store) update(ctx context.Context, id string, edit func(*record)) error {
+	view := s.ledger.Partition(runsPartition).View()
+	err := view.Update(ctx, []string{id}, func([]string) ([]storage.Write, error) {
+		if view.Row(id) == nil {
+			return nil, fmt.Errorf("%w as %s", ErrNoRun, id)
+		}
+		r, err := recordOf(view.Row(id))
+		edit(r)
+		return []storage.Write{storage.Put(id, view.Row(id), encode(r))}, err
+	})
+	return cmp.Or(err, view.Rejected(id))
+}
+
+func (s *Store) halt(ctx context.Context, id string, why State) error {
+	return s.update(ctx, id, func(r *record) { r.Halt = cmp.Or(r.Halt, why) })
+}
+
+// conclude records where a tenant has ended, unless a later end is there.
+func (s *Store) conclude(ctx context.Context, id, tenant string, at position) error {
+	key, view := id+":"+storage.Key(tenant), s.ledger.Partition(endsPartition).View()
+	view.Assume(key)
+	err := view.UpdateEach(ctx, []string{key}, func(key string, row *storage.Row) storage.Write {
+		if row != nil && row.Props.Int("entries") >= int64(at.Entries) {
+			return storage.Write{}
+		}
+		props := encode(at)
+		props["tenant"], props["entries"] = storage.String(tenant), storage.Int(int64(at.Entries))
+		return storage.Put(key, row, props)
+	})
+	return cmp.Or(err, view.Rejected(key))
+}

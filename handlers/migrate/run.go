@@ -1,0 +1,182 @@
+package migrate
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/worker/control"
+)
+
+// State is where a run stands.
+type State string
+
+// The states. A run is still at work in the first three.
+const (
+	Running  State = "running"
+	Stopping State = "stopping" // the pages in hand are being finished
+	Undoing  State = "undoing"
+
+	Done      State = "done" // which says nothing of failed items
+	Cancelled State = "cancelled"
+	Stopped   State = "stopped"   // early, since nearly every item failed
+	Abandoned State = "abandoned" // its start was interrupted, and it changed nothing
+	Undone    State = "undone"
+)
+
+// Active reports whether workers have more to do.
+func (s State) Active() bool { return s == Running || s == Stopping || s == Undoing }
+
+// Run is a migration's run, with its progress.
+type Run struct {
+	ID     string `json:"id"`
+	Script string `json:"script"`
+	Hash   string `json:"hash"`
+	Type   string `json:"type"`
+	State  State  `json:"state"`
+
+	// TenantsDone have ended or, once undo is asked for, have been undone.
+	Tenants     int `json:"tenants"`
+	TenantsDone int `json:"tenantsDone"`
+
+	Counts `json:",inline"`
+
+	Started time.Time `json:"started"`
+	Updated time.Time `json:"updated"`
+
+	// Stalled is set for an active run that has got no further for minutes.
+	Stalled bool `json:"stalled,omitzero"`
+}
+
+const stalledAfter = 3 * time.Minute
+
+// Run returns one run, or fails with [ErrNoRun].
+func (s *Store) Run(ctx context.Context, id string) (Run, error) {
+	r, err := s.find(ctx, id)
+	if err != nil {
+		return Run{}, err
+	}
+	return s.describe(ctx, r)
+}
+
+// Runs returns the latest runs, the newest first. Each takes up to two queries.
+func (s *Store) Runs(ctx context.Context, limit int) ([]Run, error) {
+	var records []*record
+	for row, err := range s.ledger.Scan(ctx, storage.Query{Partition: runsPartition}) {
+		var r *record
+		if err == nil {
+			r, err = recordOf(row)
+		}
+		if err != nil {
+			return nil, err
+		}
+		records = append(records, r)
+	}
+	slices.SortFunc(records, func(a, b *record) int { return b.Started.Compare(a.Started) })
+	runs := make([]Run, min(len(records), max(limit, 0)))
+	err := storage.Parallel(ctx, 8, len(runs), func(ctx context.Context, i int) (err error) {
+		runs[i], err = s.describe(ctx, records[i])
+		return err
+	})
+	return runs, err
+}
+
+func (s *Store) describe(ctx context.Context, r *record) (Run, error) {
+	p, err := s.progress(ctx, r)
+	run := Run{ID: r.ID, Script: r.Script, Hash: r.Hash, Type: r.Type, Tenants: r.Tenants, Started: r.Started, Updated: p.updated}
+	cutShort := false
+	for _, at := range p.tenants {
+		run.Counts, cutShort = run.plus(at.Counts), cutShort || at.Phase == halted
+		if r.ends(at) {
+			run.TenantsDone++
+		}
+	}
+	switch active := run.TenantsDone < r.Tenants; {
+	case r.Undo && active:
+		run.State = Undoing
+	case r.Undo:
+		run.State = Undone
+	case r.Halt != "" && active:
+		run.State = Stopping
+	case active:
+		run.State = Running
+	case cutShort || r.Halt == Abandoned:
+		run.State = r.Halt
+	default:
+		run.State = Done
+	}
+	run.Stalled = run.State.Active() && time.Since(run.Updated) > stalledAfter
+	return run, err
+}
+
+// ends reports whether a tenant has done all that is asked of the run.
+func (r *record) ends(at position) bool {
+	return at.Phase == undone || at.Phase != migrating && !r.Undo
+}
+
+// progress is the furthest known position of each tenant that has begun.
+type progress struct {
+	tenants map[string]position
+	updated time.Time
+}
+
+func (p *progress) note(tenant string, at position, when time.Time) {
+	if at.Entries > p.tenants[tenant].Entries {
+		p.tenants[tenant] = at
+	}
+	if when.After(p.updated) {
+		p.updated = when
+	}
+}
+
+func (s *Store) progress(ctx context.Context, r *record) (progress, error) {
+	p, ended := progress{map[string]position{}, r.updated}, 0
+	for row, err := range s.ledger.Scan(ctx, storage.Query{Partition: endsPartition, Filter: storage.Prefix("RowKey", r.ID+":")}) {
+		var at position
+		if err == nil {
+			at, err = decode[position](row)
+		}
+		if err != nil {
+			return p, err
+		}
+		if p.note(row.Props["tenant"].Text(), at, row.Timestamp); r.ends(at) {
+			ended++
+		}
+	}
+	if ended == r.Tenants {
+		return p, nil
+	}
+	points, err := control.New(s.account).Checkpoints(ctx, jobPrefix(r.ID))
+	for _, point := range points {
+		var at position
+		if err := json.Unmarshal(point.State, &at); err != nil {
+			return p, fmt.Errorf("the checkpoint of %s is damaged: %w", point.Job.ID, err)
+		}
+		p.note(point.Job.Tenant, at, point.Updated)
+	}
+	return p, err
+}
+
+// hopeless is true once at least 25 items have failed, and nine in ten of all.
+func hopeless(c Counts) bool { return c.Failed >= 25 && c.Failed*10 >= c.Seen()*9 }
+
+// stopIfHopeless judges by the whole run, since each tenant may have few items.
+func (s *Store) stopIfHopeless(ctx context.Context, r *record, tenant string, at position) error {
+	if r.Halt != "" || at.Failed*10 < at.Seen()*9 {
+		return nil
+	}
+	p, err := s.progress(ctx, r)
+	p.note(tenant, at, time.Time{})
+	var total Counts
+	for _, at := range p.tenants {
+		total = total.plus(at.Counts)
+	}
+	if err != nil || !hopeless(total) {
+		return err
+	}
+	return s.halt(ctx, r.ID, Stopped)
+}

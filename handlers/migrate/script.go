@@ -1,0 +1,46 @@
+package migrate
+
+import (
+	"context"
+	_ "embed" // for Declarations
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/stokerhq/stoker/handlers/migrate/internal/script"
+	"github.com/stokerhq/stoker/jobs"
+	"github.com/stokerhq/stoker/storage"
+)
+
+// Declarations is the text of stoker-migration.d.ts, the types for a script's author.
+//
+//go:embed stoker-migration.d.ts
+var Declarations string
+
+// Script is a compiled migration.
+type Script struct {
+	Name string // of its file
+	Type string // of the items that it is for
+	Hash string // of its code, imports included
+
+	code string
+}
+
+// Load compiles a .ts or .js file and checks its exports. See [Host].
+func Load(ctx context.Context, path string) (*Script, error) {
+	Host()
+	code, err := script.Compile(path)
+	if err != nil {
+		return nil, err
+	}
+	pool := script.NewPool()
+	defer pool.Close()
+	s := &Script{Name: filepath.Base(path), Hash: storage.Digest(code), code: code}
+	if s.Type, err = pool.Inspect(ctx, script.Script{Code: code, Now: time.Now()}); err == nil {
+		err = jobs.Collection{Tenant: "t", Type: s.Type}.Validate()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return s, nil
+}

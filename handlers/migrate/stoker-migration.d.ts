@@ -1,0 +1,40 @@
+// Types for a Stoker migration. `stoker migrate types` prints this file.
+//
+//   import type { Item, Result } from "stoker/migration";
+//   export const type = "Page";
+//   export function migrate(item: Item): Result { … }
+
+declare module "stoker/migration" {
+  /**
+   * What a field holds. A whole number past 2^53 is a bigint. A DateTime, a Guid
+   * and Binary (in base64) are strings.
+   */
+  export type Value = string | number | bigint | boolean | null | Value[] | { [key: string]: Value | undefined };
+
+  export type Fields = { [name: string]: Value | undefined };
+
+  /** Fields to store. One that is null or undefined is left out, and a Date becomes its ISO text. */
+  export type NewFields = { [name: string]: unknown };
+
+  export interface Item<F = Fields> {
+    readonly tenant: string;
+    readonly type: string;
+    readonly id: string;
+    readonly fields: F;
+  }
+
+  /** An item for the same tenant. If its id is taken, the item that asked for it fails. */
+  export interface NewItem {
+    type: string;
+    id: string;
+    fields: NewFields;
+  }
+
+  /** `fields` replaces all of the item's fields. Return nothing to leave the item alone. */
+  export type Result =
+    | { fields?: NewFields; delete?: false; create?: NewItem[] }
+    | { fields?: undefined; delete: true; create?: NewItem[] }
+    | undefined
+    | null
+    | void;
+}

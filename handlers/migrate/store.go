@@ -1,0 +1,173 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/stokerhq/stoker/handlers/internal/collection"
+	"github.com/stokerhq/stoker/jobs"
+	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/worker/control"
+)
+
+// Container holds scripts and journals. It is private.
+const Container = "stoker-migrations"
+
+func scriptName(hash string) string { return "scripts/" + hash + ".js" }
+func runFolder(id string) string    { return "runs/" + id + "/" }
+func tenantsName(id string) string  { return runFolder(id) + "tenants.json" }
+func jobPrefix(id string) string    { return "migration:" + id + ":" }
+
+// Schema is what starting a run needs, beside its queue.
+func Schema() storage.Schema {
+	return slices.Concat(storage.Tables(control.LedgerTable), storage.Containers(Container))
+}
+
+// Store starts, follows, cancels and undoes the runs of an account.
+type Store struct {
+	account *storage.Account
+	ledger  *storage.Table
+	blobs   *storage.Container
+}
+
+// NewStore returns the store of an account.
+func NewStore(account *storage.Account) *Store {
+	return &Store{account, account.Table(control.LedgerTable), account.Container(Container)}
+}
+
+// Tenants returns those that have items of a type. It reads one row of each partition.
+func (s *Store) Tenants(ctx context.Context, itemType string) (tenants []string, err error) {
+	for partition, err := range s.account.Table(collection.Table).Partitions(ctx, "") {
+		if err != nil {
+			return nil, err
+		}
+		if tenant, t, _ := strings.Cut(partition, ":"); t == itemType && jobs.CheckTenant(tenant) == nil {
+			tenants = append(tenants, tenant)
+		}
+	}
+	return tenants, nil
+}
+
+func checkTenants(script *Script, tenants []string) ([]string, error) {
+	for _, tenant := range tenants {
+		if err := (jobs.Collection{Tenant: tenant, Type: script.Type}).Validate(); err != nil {
+			return nil, err
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(tenants))), nil
+}
+
+// Start begins a run through a queue, usually [jobs.BulkQueue], and returns its
+// id. If it is interrupted, either the whole run takes place or none of it.
+func (s *Store) Start(ctx context.Context, queue string, script *Script, tenants []string) (id string, err error) {
+	if tenants, err = checkTenants(script, tenants); err != nil {
+		return "", err
+	}
+	r := newRecord(script, len(tenants))
+	list, err := json.Marshal(tenants)
+	if err == nil {
+		err = s.blobs.Write(ctx, scriptName(r.Hash), []byte(script.code), storage.Upload{ContentType: "text/javascript"})
+	}
+	if err == nil {
+		err = s.blobs.Write(ctx, tenantsName(r.ID), list, storage.Upload{ContentType: "application/json"})
+	}
+	if err == nil {
+		err = s.send(ctx, queue, &r, tenants)
+	}
+	if err != nil {
+		return "", fmt.Errorf("the run was not started: %w", err)
+	}
+	stands, err := s.create(ctx, r)
+	if err != nil {
+		return "", fmt.Errorf("run %s may or may not have started; see `stoker migrate status`: %w", r.ID, err)
+	}
+	if stands.Halt == Abandoned {
+		return "", errors.New("the run was not started: sending it took over a minute, and the workers gave it up; try again")
+	}
+	return r.ID, nil
+}
+
+// send queues a message for each tenant. Jobs that meet in one journal do no
+// harm, so each sending has an id, and so a checkpoint, of its own.
+func (s *Store) send(ctx context.Context, queue string, r *record, tenants []string) error {
+	_, now, err := s.account.Queue(queue).Depth(ctx) // the service's clock, should ours be wrong
+	if err != nil {
+		return err
+	}
+	id := jobPrefix(r.ID) + nonce()
+	return storage.Parallel(ctx, 32, len(tenants), func(ctx context.Context, i int) error {
+		// A shared producer would pack the jobs, and one replica would get them all.
+		_, err := jobs.NewProducer(s.account, queue).Send(ctx, batch{r.ID, tenants[i], r.Undo}, jobs.WithID(id), jobs.WithTime(now))
+		return err
+	})
+}
+
+func (s *Store) tenants(ctx context.Context, id string) (tenants []string, err error) {
+	if r, err := s.find(ctx, id); err != nil || r.Tenants == 0 {
+		return nil, err
+	}
+	_, list, err := s.blobs.Read(ctx, tenantsName(id), maxEntry)
+	if err == nil {
+		err = json.Unmarshal(list, &tenants)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the journal of run %s: %w", id, err)
+	}
+	return tenants, nil
+}
+
+// Cancel has a run stop after the pages in hand. What it has changed stays, and can be undone.
+func (s *Store) Cancel(ctx context.Context, id string) error {
+	run, err := s.Run(ctx, id)
+	switch {
+	case err != nil || run.State == Stopping || run.State == Cancelled:
+		return err
+	case run.State != Running:
+		return fmt.Errorf("run %s is %s, so there is nothing to cancel", id, run.State)
+	}
+	return s.halt(ctx, id, Cancelled)
+}
+
+// Undo has the workers stop a run, and put back the rows that nobody has written
+// since. [Store.Log] lists the others as [Kept].
+func (s *Store) Undo(ctx context.Context, queue, id string) error {
+	r, err := s.find(ctx, id)
+	if err != nil {
+		return err
+	}
+	if r.Halt == Abandoned {
+		return fmt.Errorf("run %s never started, so there is nothing to undo", id)
+	}
+	r.Undo = true
+	if err := s.resend(ctx, queue, r); err != nil {
+		return fmt.Errorf("undo was not started: %w", err)
+	}
+	return s.update(ctx, id, func(r *record) { r.Undo = true })
+}
+
+// Resume sends a run's messages again, for the tenants that have not ended. It is
+// for messages that were lost or discarded, and harmless otherwise.
+func (s *Store) Resume(ctx context.Context, queue, id string) error {
+	r, err := s.find(ctx, id)
+	if err != nil {
+		return err
+	}
+	return s.resend(ctx, queue, r)
+}
+
+func (s *Store) resend(ctx context.Context, queue string, r *record) error {
+	tenants, err := s.tenants(ctx, r.ID)
+	if err != nil {
+		return err
+	}
+	p, err := s.progress(ctx, r)
+	if err != nil {
+		return err
+	}
+	return s.send(ctx, queue, r, slices.DeleteFunc(tenants, func(tenant string) bool { return r.ends(p.tenants[tenant]) }))
+}
