@@ -1,0 +1,169 @@
+metadata description = 'Stoker on Azure Container Apps, with a new storage account.'
+
+@description('The image that you built from the Dockerfile, with its tag or digest.')
+@minLength(1)
+param image string
+
+@description('The container registry that holds the image, in this resource group. Empty for a public image.')
+param registryName string = ''
+
+@minLength(3)
+@maxLength(32)
+param name string = 'stoker'
+
+param location string = resourceGroup().location
+
+@description('A new account. The settings of an existing one would be replaced.')
+param accountName string = 'stoker${uniqueString(resourceGroup().id, name)}'
+
+@description('Whether keys and connection strings work. Stoker needs neither, but a CMS or a registry may.')
+param allowSharedKeyAccess bool = false
+
+@description('At 0, one replica wakes each hour to make up the scheduled jobs.')
+@minValue(0)
+param minReplicas int = 1
+
+@minValue(1)
+param maxReplicas int = 5
+
+@description('How long running jobs may go on once a replica is told to stop.')
+@minValue(1)
+@maxValue(585)
+param graceSeconds int = 20
+
+@description('Any other settings, such as {"STOKER_MODULES": "cms"}.')
+param env object = {}
+
+@description('With consoleRanges, serves the console over HTTPS.')
+@secure()
+param consoleToken string = ''
+
+@description('The CIDR ranges that may reach the console. They can read metrics and health without the token.')
+param consoleRanges string[] = []
+
+var roles = loadJsonContent('roles.json')
+var queues = loadJsonContent('schema.json').queues
+var port = 9464
+var console = !empty(consoleToken) && !empty(consoleRanges)
+
+// Not an existing resource, which Azure would look up before the module has made it.
+var workerId = resourceId('Microsoft.ManagedIdentity/userAssignedIdentities', name)
+
+var queueRules = [
+  for queue in queues: {
+    name: queue
+    azureQueue: {
+      accountName: accountName
+      queueName: queue
+      queueLength: contains(queue, 'bulk') ? 20 : 200
+      identity: workerId
+    }
+  }
+]
+
+// Workers queue the scheduled jobs themselves, so no message would wake one for them.
+var wakeRule = {
+  name: 'schedules'
+  custom: {
+    type: 'cron'
+    metadata: { timezone: 'Etc/UTC', start: '0 * * * *', end: '5 * * * *', desiredReplicas: '1' }
+  }
+}
+
+module storage 'storage.bicep' = {
+  name: '${name}-storage'
+  params: { name: name, location: location, accountName: accountName, allowSharedKeyAccess: allowSharedKeyAccess }
+}
+
+resource registry 'Microsoft.ContainerRegistry/registries@2023-07-01' existing = if (!empty(registryName)) {
+  name: empty(registryName) ? 'unused' : registryName // its id is worked out even where there is none
+}
+
+resource pullRole 'Microsoft.Authorization/roleAssignments@2022-04-01' = if (!empty(registryName)) {
+  scope: registry
+  name: guid(registry.id, workerId, roles.acrPull)
+  properties: {
+    principalId: storage.outputs.principalId
+    principalType: 'ServicePrincipal'
+    roleDefinitionId: subscriptionResourceId('Microsoft.Authorization/roleDefinitions', roles.acrPull)
+  }
+}
+
+resource logs 'Microsoft.OperationalInsights/workspaces@2023-09-01' = {
+  name: '${name}-logs'
+  location: location
+  properties: { sku: { name: 'PerGB2018' }, retentionInDays: 30 }
+}
+
+resource environment 'Microsoft.App/managedEnvironments@2024-03-01' = {
+  name: name
+  location: location
+  properties: {
+    appLogsConfiguration: {
+      destination: 'log-analytics'
+      logAnalyticsConfiguration: { customerId: logs.properties.customerId, sharedKey: logs.listKeys().primarySharedKey }
+    }
+  }
+}
+
+// Scale rules take an identity from this stable version on. An older Bicep has no types for it.
+#disable-next-line BCP081
+resource app 'Microsoft.App/containerApps@2025-01-01' = {
+  name: name
+  location: location
+  identity: { type: 'UserAssigned', userAssignedIdentities: { '${workerId}': {} } }
+  properties: {
+    environmentId: environment.id
+    configuration: {
+      activeRevisionsMode: 'Single'
+      registries: empty(registryName) ? [] : [{ server: split(image, '/')[0], identity: workerId }]
+      secrets: console ? [{ name: 'console-token', value: consoleToken }] : []
+      ingress: console
+        ? {
+            external: true
+            targetPort: port
+            stickySessions: { affinity: 'sticky' } // some figures are one replica's
+            ipSecurityRestrictions: map(
+              range(0, length(consoleRanges)),
+              i => { name: 'range-${i}', action: 'Allow', ipAddressRange: consoleRanges[i] }
+            )
+          }
+        : null
+    }
+    template: {
+      // After the grace period, settling takes up to 8 seconds.
+      terminationGracePeriodSeconds: graceSeconds + 15
+      containers: [
+        {
+          name: 'stoker'
+          image: image
+          resources: { cpu: json('0.5'), memory: '1Gi' }
+          env: concat(
+            [
+              { name: 'AZURE_TOKEN_CREDENTIALS', value: 'ManagedIdentityCredential' }
+              { name: 'AZURE_CLIENT_ID', value: storage.outputs.clientId }
+              { name: 'STOKER_ACCOUNT_NAME', value: accountName }
+              { name: 'STOKER_NO_MANAGE_SCHEMA', value: 'true' }
+              { name: 'STOKER_GRACE', value: '${graceSeconds}s' }
+            ],
+            console ? [{ name: 'STOKER_CONSOLE_TOKEN', secretRef: 'console-token' }] : [],
+            map(items(env), setting => { name: setting.key, value: string(setting.value) })
+          )
+          probes: [
+            { type: 'Liveness', httpGet: { path: '/healthz', port: port }, timeoutSeconds: 5, failureThreshold: 6 }
+            { type: 'Readiness', httpGet: { path: '/readyz', port: port }, timeoutSeconds: 5, failureThreshold: 10 }
+          ]
+        }
+      ]
+      scale: {
+        minReplicas: minReplicas
+        maxReplicas: maxReplicas
+        rules: concat(queueRules, minReplicas == 0 ? [wakeRule] : [])
+      }
+    }
+  }
+  dependsOn: [pullRole]
+}
+
+output accountName string = accountName
+output consoleUrl string = console ? 'https://${app.properties.configuration.ingress.fqdn}' : ''

@@ -1,0 +1,72 @@
+metadata description = 'A new storage account, and the identities that the Helm chart and KEDA sign in with.'
+
+@description('The OIDC issuer URL of the cluster.')
+@minLength(1)
+param issuer string
+
+@description('The name of the Helm release, which its service account has too.')
+@minLength(3)
+param name string = 'stoker'
+
+@description('The namespace of the Helm release.')
+param namespace string = 'stoker'
+
+@description('The namespace of the KEDA operator. The AKS add-on runs in kube-system.')
+param kedaNamespace string = 'kube-system'
+
+param location string = resourceGroup().location
+
+@description('A new account. The settings of an existing one would be replaced.')
+param accountName string = 'stoker${uniqueString(resourceGroup().id, name)}'
+
+@description('Whether keys and connection strings work. Stoker needs neither, but a CMS or a registry may.')
+param allowSharedKeyAccess bool = false
+
+var roles = loadJsonContent('roles.json')
+var queueNames = loadJsonContent('schema.json').queues
+var audiences = ['api://AzureADTokenExchange']
+
+module storage 'storage.bicep' = {
+  name: '${name}-storage'
+  params: { name: name, location: location, accountName: accountName, allowSharedKeyAccess: allowSharedKeyAccess }
+}
+
+resource workerTrust 'Microsoft.ManagedIdentity/userAssignedIdentities/federatedIdentityCredentials@2023-01-31' = {
+  name: '${name}/worker'
+  properties: { issuer: issuer, subject: 'system:serviceaccount:${namespace}:${name}', audiences: audiences }
+  dependsOn: [storage]
+}
+
+// The operator serves the whole cluster, so it gets an identity that can only read the queues.
+resource scaler 'Microsoft.ManagedIdentity/userAssignedIdentities@2023-01-31' = {
+  name: '${name}-scaler'
+  location: location
+
+  resource trust 'federatedIdentityCredentials' = {
+    name: 'keda'
+    properties: { issuer: issuer, subject: 'system:serviceaccount:${kedaNamespace}:keda-operator', audiences: audiences }
+  }
+}
+
+resource queues 'Microsoft.Storage/storageAccounts/queueServices/queues@2023-05-01' existing = [
+  for queue in queueNames: { name: '${accountName}/default/${queue}' }
+]
+
+resource scalerRoles 'Microsoft.Authorization/roleAssignments@2022-04-01' = [
+  for (queue, i) in queueNames: {
+    scope: queues[i]
+    name: guid(queues[i].id, scaler.id, roles.queueDataReader)
+    properties: {
+      principalId: scaler.properties.principalId
+      principalType: 'ServicePrincipal'
+      roleDefinitionId: subscriptionResourceId('Microsoft.Authorization/roleDefinitions', roles.queueDataReader)
+    }
+    dependsOn: [storage]
+  }
+]
+
+@description('A values file for the chart.')
+output helmValues object = {
+  storage: { accountName: accountName, clientId: storage.outputs.clientId }
+  keda: { clientId: scaler.properties.clientId }
+}

@@ -1,0 +1,66 @@
+# Required: the image that you built from the Dockerfile, with its tag or digest.
+image: ""
+imagePullSecrets: []
+
+# Give accountName and clientId for workload identity, or connectionSecret.
+storage:
+  accountName: ""
+  # The managed identity that trusts this release's service account.
+  clientId: ""
+  # A Secret with the key connection-string.
+  connectionSecret: ""
+  # Whether the worker creates the tables, queues and containers that are missing.
+  # The roles that deploy/azure/storage.bicep gives do not allow it.
+  manageSchema: false
+
+queues: [stoker-jobs]
+# The alerts know the bulk queue by the word "bulk" in its name.
+bulkQueue: stoker-bulk
+
+# How long running jobs may go on once a pod is told to stop.
+graceSeconds: 20
+
+# A Secret with the key token. Without one, the console is not served.
+consoleSecret: ""
+
+# Any other setting, such as STOKER_MODULES: cms or STOKER_SCHEDULE_OC_EXPORT: "@hourly".
+env: {}
+
+# Used only without KEDA.
+replicas: 2
+
+keda:
+  enabled: true
+  # The managed identity that trusts KEDA's operator. By default the operator's own.
+  clientId: ""
+  minReplicas: 1
+  maxReplicas: 5
+  # Messages for each replica.
+  queueLength: 200
+  bulkQueueLength: 20
+  # With minReplicas 0, when one replica runs anyway (UTC), to make up the ticks
+  # that were missed. StokerDown expects it at least hourly.
+  wake:
+    start: "0 * * * *"
+    end: "5 * * * *"
+
+monitoring:
+  # These two need the Prometheus Operator.
+  podMonitor: false
+  rules: false
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard: false
+  # What your Prometheus selects by, such as release: kube-prometheus-stack.
+  labels: {}
+
+resources:
+  requests:
+    cpu: 250m
+    memory: 256Mi
+  limits:
+    memory: 512Mi
+
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
