@@ -92,8 +92,8 @@ func (*contentListCommand) Help() string {
 func (c *contentListCommand) Run(ctx context.Context, a *app) error {
 	const anyTenant = "any"
 	collection := jobs.Collection{Tenant: anyTenant, Type: c.Names[len(c.Names)-1]}
-	switch one := len(c.Names) == 2; {
-	case one && !(c.AllTenants && a.env.onCommandLine("all-tenants")):
+	switch typed := c.AllTenants && a.env.onCommandLine("all-tenants"); {
+	case len(c.Names) == 2 && !typed:
 		collection.Tenant, c.AllTenants = c.Names[0], false
 	case len(c.Names) != 1 || !c.AllTenants:
 		return usagef("give TENANT and TYPE, or --all-tenants and TYPE")

@@ -42,53 +42,79 @@ func (s deadSelection) check(env *environment, final bool) error {
 }
 
 func (s deadSelection) typed(env *environment) bool {
-	return s.All && env.onCommandLine("all") || s.Tenant != "" && env.onCommandLine("tenant") ||
-		s.Type != "" && env.onCommandLine("type") || s.Reason != "" && env.onCommandLine("reason")
+	return s.All && env.onCommandLine("all") || env.onCommandLine("tenant", "type", "reason")
+}
+
+// letterSet is a number of letters, which are read as they are needed.
+type letterSet struct {
+	all iter.Seq2[*dead.Letter, error]
+	n   int
+}
+
+func (s deadSelection) letters(ctx context.Context, store *dead.Store) (letterSet, error) {
+	if len(s.IDs) == 0 {
+		return lettersNow(ctx, store, s.filter())
+	}
+	named := map[letterKey]*dead.Letter{}
+	for _, id := range s.IDs {
+		found, err := findLetters(ctx, store, s.filter(), id)
+		if err != nil {
+			return letterSet{}, fmt.Errorf("nothing was changed: %w", err)
+		}
+		for _, l := range found {
+			named[keyOf(l)] = l
+		}
+	}
+	return letterSet{n: len(named), all: func(yield func(*dead.Letter, error) bool) {
+		for _, l := range named {
+			if !yield(l, nil) {
+				return
+			}
+		}
+	}}, nil
 }
 
 type letterKey struct{ tenant, key string }
 
-// letters yields those that are there now, each once. A retried job that dies
-// again meanwhile would otherwise turn up further on in the list, without end.
-func (s deadSelection) letters(ctx context.Context, store *dead.Store) (_ iter.Seq2[*dead.Letter, error], n int, _ error) {
-	chosen, source := map[letterKey]bool{}, store.List(ctx, s.filter())
-	var named []*dead.Letter
-	for _, id := range s.IDs {
-		found, err := findLetters(ctx, store, s.filter(), id)
-		if err != nil {
-			return nil, 0, fmt.Errorf("%w; nothing was changed", err)
-		}
-		named = append(named, found...)
-	}
-	brief := s.filter()
+func keyOf(l *dead.Letter) letterKey { return letterKey{l.Tenant, l.Key} }
+
+// lettersNow takes a census first. A retried job that dies again would otherwise
+// turn up further on in the list, and be retried without end.
+func lettersNow(ctx context.Context, store *dead.Store, filter dead.Filter) (letterSet, error) {
+	census, brief := map[letterKey]bool{}, filter
 	brief.Brief = true
-	census := store.List(ctx, brief)
-	if len(s.IDs) > 0 {
-		source = func(yield func(*dead.Letter, error) bool) {
-			for i := 0; i < len(named) && yield(named[i], nil); i++ {
-			}
-		}
-		census = source
-	}
-	for l, err := range census {
+	for l, err := range store.List(ctx, brief) {
 		if err != nil {
-			return nil, 0, err
+			return letterSet{}, err
 		}
-		chosen[letterKey{l.Tenant, l.Key}] = true
+		census[keyOf(l)] = true
 	}
-	return func(yield func(*dead.Letter, error) bool) {
-		for l, err := range source {
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			key := letterKey{l.Tenant, l.Key}
-			due := chosen[key]
-			if delete(chosen, key); due && !yield(l, nil) || len(chosen) == 0 {
+	return letterSet{n: len(census), all: func(yield func(*dead.Letter, error) bool) {
+		for l, err := range store.List(ctx, filter) {
+			if (err != nil || census[keyOf(l)]) && !yield(l, err) {
 				return
 			}
 		}
-	}, len(chosen), nil
+	}}, nil
+}
+
+// inBatches keeps the letters in memory few and small.
+func (s letterSet) inBatches(do func([]*dead.Letter) error) error {
+	var batch []*dead.Letter
+	size := 0
+	for l, err := range s.all {
+		if err != nil {
+			return err
+		}
+		batch, size = append(batch, l), size+cmp.Or(len(l.Body), jobs.MaxPayload)
+		if len(batch) == lettersAtOnce || size >= letterBytesAtOnce {
+			if err := do(batch); err != nil {
+				return err
+			}
+			batch, size = nil, 0
+		}
+	}
+	return do(batch)
 }
 
 // each calls do on the chosen letters, a batch at a time, and says what it did.
@@ -98,41 +124,23 @@ func (s deadSelection) each(ctx context.Context, a *app, did string, do func(*de
 		return err
 	}
 	store := dead.New(account)
-	letters, total, err := s.letters(ctx, store)
+	letters, err := s.letters(ctx, store)
 	if err != nil {
 		return err
 	}
-	var (
-		batch      []*dead.Letter
-		size, done int
-		failures   error // of single letters, which do not stop the others
-	)
-	bar := a.Progress("dead letters", total)
-	flush := func() error {
+	var failures error // of single letters, which do not stop the others
+	bar, done := a.Progress("dead letters", letters.n), 0
+	err = letters.inBatches(func(batch []*dead.Letter) error {
 		err := do(store, batch)
 		if errors.Is(err, storage.ErrUnavailable) || ctx.Err() != nil {
 			return cmp.Or(err, context.Cause(ctx))
 		}
-		done, batch, size, failures = done+len(batch), nil, 0, errors.Join(failures, err)
+		done, failures = done+len(batch), errors.Join(failures, err)
 		bar.Set(done)
 		return nil
-	}
-	for l, failure := range letters {
-		if err = failure; err == nil {
-			batch, size = append(batch, l), size+cmp.Or(len(l.Body), jobs.MaxPayload)
-			if len(batch) == lettersAtOnce || size >= letterBytesAtOnce {
-				err = flush()
-			}
-		}
-		if err != nil {
-			break
-		}
-	}
-	if err == nil {
-		err = flush()
-	}
+	})
 	if bar.Clear(); err != nil {
-		return fmt.Errorf("stopped after %d of %s; run it again for the rest: %w", done, terminal.Count(total, "letter"), errors.Join(failures, err))
+		return fmt.Errorf("stopped after %d of %s; run it again for the rest: %w", done, terminal.Count(letters.n, "letter"), errors.Join(failures, err))
 	} else if failures != nil {
 		return fmt.Errorf("went through %s, but:\n%w", terminal.Count(done, "letter"), failures)
 	}

@@ -73,7 +73,7 @@ func (c *enqueueCommand) Run(ctx context.Context, a *app) error {
 	}
 	defer input.Close()
 	preparer := &jobfile.Preparer{Catalog: jobs.Builtin(), OwnTypes: c.AllowType, Reply: c.Wait}
-	total, err := checkFile(ctx, a, preparer, input)
+	total, err := checkFile(ctx, preparer, input)
 	if err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func (c *enqueueCommand) open(a *app) (*os.File, error) {
 }
 
 // checkFile counts the jobs of a regular file, and rewinds it. It leaves a pipe unread.
-func checkFile(ctx context.Context, a *app, preparer *jobfile.Preparer, f *os.File) (total int, err error) {
+func checkFile(ctx context.Context, preparer *jobfile.Preparer, f *os.File) (total int, err error) {
 	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
 		return 0, err
 	}
@@ -120,14 +120,14 @@ func checkFile(ctx context.Context, a *app, preparer *jobfile.Preparer, f *os.Fi
 	if err != nil {
 		return 0, err
 	}
-	bad := 0
+	bad, complaints := 0, ""
 	total, err = preparer.Check(ctx, f, func(err error) {
 		if bad++; bad <= maxComplaints {
-			a.Notef("%s", terminal.Text(err.Error()))
+			complaints += "\n" + terminal.Text(err.Error())
 		}
 	})
 	if err == nil && bad > 0 {
-		err = fmt.Errorf("%s has %s; nothing was sent", f.Name(), terminal.Count(bad, "bad job"))
+		err = fmt.Errorf("%s has %s, so nothing was sent:%s", f.Name(), terminal.Count(bad, "bad job"), complaints)
 	}
 	if err == nil {
 		_, err = f.Seek(start, io.SeekStart)
@@ -172,8 +172,11 @@ func (c *enqueueCommand) send(ctx context.Context, a *app, account *storage.Acco
 	case badJob:
 		return nil, fmt.Errorf("%w\nSent the %s before it, and none after. %s", err, terminal.Count(sent, "job"), c.resendAdvice())
 	case err != nil:
-		return nil, fmt.Errorf("%w\nSent the first %s, and perhaps some more. %s", err, terminal.Count(sent, "job"), c.resendAdvice())
-	case c.Wait:
+		return nil, fmt.Errorf("%w\nThe queue has confirmed %s, and may hold some of those that follow. %s", err, terminal.Count(sent, "job"), c.resendAdvice())
+	case sent == 0:
+		a.Notef("The input holds no jobs.")
+	}
+	if c.Wait {
 		return waiting, nil
 	}
 	return nil, a.result(c.JSON, map[string]any{"sent": sent, "queue": c.queue()}, fmt.Sprintf("Sent %s to %s.", terminal.Count(sent, "job"), c.queue()))

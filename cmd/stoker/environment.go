@@ -14,7 +14,7 @@ import (
 //	also:"NAME"   a second variable, read after its own
 //	yields:"a,b"  its variables are ignored if --a or --b is on the command line
 //	emptyok:""    an empty variable is a value
-//	loud:""       using its variable is noted, since one that was set for another command would surprise
+//	loud:""       it chooses what is acted on: using its variable is noted, and an empty value is refused
 type environment struct {
 	lookup func(string) (string, bool)
 
@@ -71,6 +71,16 @@ func (e *environment) Resolve(parsed *kong.Context, _ *kong.Path, flag *kong.Fla
 // serviceLink picks out what Kubernetes sets for each service in the namespace.
 func serviceLink(name, value string) bool {
 	return strings.HasSuffix(name, "_PORT") && strings.Contains(value, "://")
+}
+
+// checkChoices keeps a script's --tenant "$UNSET" from meaning every tenant.
+func checkChoices(parsed *kong.Context) error {
+	for _, step := range parsed.Path {
+		if step.Flag != nil && step.Flag.Tag.Has("loud") && parsed.FlagValue(step.Flag) == "" {
+			return usagef("--%s is empty; give it a value, or leave it out", step.Flag.Name)
+		}
+	}
+	return nil
 }
 
 // onCommandLine reports whether any of the flags was typed.

@@ -71,6 +71,9 @@ func execute(ctx context.Context, out *terminal.Output, args []string) error {
 	} else if err != nil {
 		return err
 	}
+	if err := checkChoices(parsed); err != nil {
+		return err
+	}
 	for _, setting := range env.loud {
 		out.Notef("Using %s from the environment.", terminal.Text(setting))
 	}

@@ -75,7 +75,7 @@ func Start(ctx context.Context, opts Options) (*Server, error) {
 
 func launch(node, script string, opts Options) (*Server, error) {
 	s := &Server{output: newOutput(), exited: make(chan struct{})}
-	cmd := exec.Command(node, append([]string{"-e", launcher, "--", script}, opts.args()...)...)
+	cmd := exec.Command(node, append([]string{"-e", launcher, "--", script}, opts.args()...)...) //nolint:gosec // the user's own node, with no shell
 	cmd.Env = append(os.Environ(), opts.accountsVariable())
 	cmd.Stdout, cmd.Stderr = s.output, s.output
 	cmd.SysProcAttr = detached()

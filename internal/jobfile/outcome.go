@@ -16,6 +16,9 @@ const (
 	// hashes, so only many at once lie close enough to be read as a range.
 	window = 10_000
 
+	// round is how often they are looked for while a worker is getting through them.
+	round = 5 * time.Second
+
 	// resultSlack is generous, since results are small and one call each is slow.
 	resultSlack = 50
 )
@@ -34,12 +37,11 @@ type Outcome struct {
 func Await(ctx context.Context, account *storage.Account, sent []Job, ended func([]Outcome) error) error {
 	for waiting := range slices.Chunk(sent, window) {
 		results := map[jobs.Receipt]jobs.Result{}
-		for delay := 20 * time.Millisecond; len(waiting) > 0; delay = min(delay*3/2, time.Second) {
-			if err := storage.Sleep(ctx, delay); err != nil {
+		for len(waiting) > 0 {
+			if err := awaitProgress(ctx, account, waiting, results); err != nil {
 				return err
 			}
-			// The table is missing until the first worker starts.
-			if err := collect(ctx, account, waiting, results); err != nil && !errors.Is(err, storage.ErrMissing) {
+			if err := collect(ctx, account, waiting, results); err != nil {
 				return err
 			}
 			var outcomes []Outcome
@@ -47,23 +49,39 @@ func Await(ctx context.Context, account *storage.Account, sent []Job, ended func
 				job := waiting[0]
 				outcomes = append(outcomes, Outcome{job.Line, job.Receipt.ID, job.Type, job.Receipt.Tenant, results[job.Receipt]})
 			}
-			if len(outcomes) > 0 {
-				if err := ended(outcomes); err != nil {
-					return err
-				}
+			if err := ended(outcomes); err != nil {
+				return err
 			}
 		}
 	}
 	return nil
 }
 
-// collect adds to results. Until the first job has ended, it asks for that one alone.
-func collect(ctx context.Context, account *storage.Account, waiting []Job, results map[jobs.Receipt]jobs.Result) error {
-	first, done, err := waiting[0].Receipt.Result(ctx, account)
-	if !done {
-		return err
+// awaitProgress returns once the first job has ended and either the last has
+// too or a round is over. Asking for all each time would slow the worker down.
+func awaitProgress(ctx context.Context, account *storage.Account, waiting []Job, results map[jobs.Receipt]jobs.Result) error {
+	began := time.Now()
+	for i, job := range []Job{waiting[0], waiting[len(waiting)-1]} {
+		for delay := 20 * time.Millisecond; results[job.Receipt].Outcome == ""; delay = min(delay*3/2, 500*time.Millisecond) {
+			if i > 0 && time.Since(began) > round {
+				return nil
+			}
+			result, done, err := job.Receipt.Result(ctx, account)
+			if done {
+				results[job.Receipt] = result
+			} else if err == nil || errors.Is(err, storage.ErrMissing) { // as the table is, until the first worker starts
+				err = storage.Sleep(ctx, delay)
+			}
+			if err != nil {
+				return err
+			}
+		}
 	}
-	results[waiting[0].Receipt] = first
+	return nil
+}
+
+// collect adds the results that are stored by now.
+func collect(ctx context.Context, account *storage.Account, waiting []Job, results map[jobs.Receipt]jobs.Result) error {
 	wanted := map[string]map[string]jobs.Receipt{}
 	for _, job := range waiting {
 		if _, known := results[job.Receipt]; !known {
