@@ -8,7 +8,7 @@ const ts = borrow("typescript-eslint");
 
 const globals = (names) => Object.fromEntries(names.map((name) => [name, "readonly"]));
 
-// What Node and browsers share is what this Node has; the rest is in TypeScript's DOM library.
+// Node's globals are those of this process, and a browser's are in TypeScript's DOM library.
 const node = globals([...Object.getOwnPropertyNames(globalThis), "require", "module", "__dirname"]);
 const dom = require("node:fs").readFileSync(borrow.resolve("typescript/lib/lib.dom.d.ts"), "utf8");
 const browser = globals([...dom.matchAll(/^declare (?:var|const|function) (\w+)/gm)].map((match) => match[1]));
@@ -16,6 +16,12 @@ const browser = globals([...dom.matchAll(/^declare (?:var|const|function) (\w+)/
 module.exports = defineConfig(
   js.configs.recommended,
   { files: ["**/*.{ts,mts,cts}"], extends: [ts.configs.strict] },
-  { files: ["worker/console/**"], languageOptions: { globals: { ...browser, uPlot: "readonly" } } },
-  { ignores: ["worker/console/**"], languageOptions: { globals: node } },
+  // Only void lets a declared function end without a return statement.
+  { files: ["**/*.d.ts"], rules: { "@typescript-eslint/no-invalid-void-type": "off" } },
+  { ignores: ["worker/console/**/*.js"], languageOptions: { globals: node } },
+  {
+    files: ["worker/console/**"],
+    languageOptions: { globals: { ...browser, uPlot: "readonly" } },
+    rules: { "no-redeclare": ["error", { builtinGlobals: false }] },
+  },
 );

@@ -3,63 +3,60 @@
 package deploy
 
 import (
-	"fmt"
 	"net/http"
-	"strings"
 	"testing"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azqueue"
 
 	"github.com/stokerhq/stoker/jobs"
+	"github.com/stokerhq/stoker/storage"
 	"github.com/stokerhq/stoker/test/proxy"
 	"github.com/stokerhq/stoker/test/rig"
 )
 
-// stalled is a queue that the worker can measure but receives nothing from.
-const stalled = "stalled"
+const (
+	stalled = "stalled" // a queue that the worker can measure but receives nothing from
+	paused  = "paused"  // a tenant
+)
 
 // busyWorker is the real binary, with something for every metric to show.
 type busyWorker struct {
 	t       *testing.T
-	account *rig.Account
+	direct  *storage.Account // meets no faults
 	address string
-	rounds  int
 }
 
 func startBusyWorker(t *testing.T) *busyWorker {
 	t.Helper()
-	w := &busyWorker{t: t, account: rig.New(t)}
-	w.account.Proxy.Intercept(func(c *proxy.Call, forward func() *proxy.Reply) *proxy.Reply {
+	account := rig.New(t)
+	account.Proxy.Intercept(func(c *proxy.Call, forward func() *proxy.Reply) *proxy.Reply {
 		if c.Operation == proxy.GetMessages && c.Resource == stalled {
 			return &proxy.Reply{Status: http.StatusOK, Body: []byte("<QueueMessagesList/>")}
 		}
 		return forward()
 	})
-	w.address = awaitReady(t, w.account.Start("run", "--listen", anyPort, "--queue", jobs.DefaultQueue, "--queue", stalled), "/readyz")
-	w.account.Proxy.SetFaults(proxy.Faults{ServerBusy: 0.1, LostReply: 0.05})
-	w.stoker("", "pause", "--tenant", "paused")
+	address := awaitReady(t, account.Start("run", "--listen", anyPort, "--queue", jobs.DefaultQueue, "--queue", stalled), "/readyz")
+	succeed(t, account.Command("pause", "--tenant", paused))
+	account.Proxy.SetFaults(proxy.Faults{ServerBusy: 0.1, LostReply: 0.05})
 
 	// Unlike ours, the SDK's messages expire.
-	queue, err := azqueue.NewQueueClientFromConnectionString(w.account.Direct, stalled, nil)
+	queue, err := azqueue.NewQueueClientFromConnectionString(account.Direct, stalled, nil)
 	check(t, err)
 	_, err = queue.EnqueueMessage(t.Context(), `{"type":"oc.reclaim"}`, nil)
 	check(t, err)
-	return w
+
+	direct, err := storage.Open(storage.Config{ConnectionString: account.Direct})
+	check(t, err)
+	return &busyWorker{t, direct, address}
 }
 
-// feed sends jobs that are applied, one that waits and one that dies.
+// feed sends jobs that are applied, one that waits, and a message that dies.
 func (w *busyWorker) feed() {
 	w.t.Helper()
-	w.rounds++
-	var lines strings.Builder
-	for i, tenant := range []string{"north", "north", "north", "south", "paused"} {
-		fmt.Fprintf(&lines, `{"type":"content.save","data":{"tenant":%q,"type":"Page","id":"p%d","fields":{"round":%d}}}`+"\n", tenant, i, w.rounds)
+	ctx, producer := w.t.Context(), jobs.NewProducer(w.direct, jobs.DefaultQueue)
+	for _, tenant := range []string{"north", "south", paused} {
+		_, err := producer.Send(ctx, jobs.Save{Item: jobs.Item{Tenant: tenant, Type: "Page", ID: "home"}, Fields: jobs.Fields{"title": "Welcome"}})
+		check(w.t, err)
 	}
-	w.stoker(lines.String()+`{"type":"no.handler"}`, "enqueue", "--allow-type", "no.handler")
-}
-
-// stoker runs a command that meets no faults.
-func (w *busyWorker) stoker(stdin string, args ...string) {
-	w.t.Helper()
-	succeed(w.t, w.account.Command(append(args, "--connection-string", w.account.Direct)...).WithStdin(stdin))
+	check(w.t, w.direct.Queue(jobs.DefaultQueue).Send(ctx, "not a job", 0))
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/common/expfmt"
@@ -33,7 +34,9 @@ func TestEveryQueryFindsDataOnABusyWorker(t *testing.T) {
 			t.Errorf("no data for:\n%s", strings.Join(pending, "\n"))
 		}
 	})
+	pace := time.Tick(time.Second / 4) // a flood would only slow Azurite down
 	rig.Eventually(t, "every query to find data", func() bool {
+		<-pace
 		busy.feed()
 		pending = slices.DeleteFunc(pending, func(query string) bool { return findsData(t, prometheus, query) })
 		return len(pending) == 0
