@@ -28,7 +28,7 @@ func (s survey) list(ctx context.Context, size int) ([]*storage.Blob, string, er
 }
 
 func (s survey) owns(path string) bool {
-	return jobs.Media{Tenant: s.Tenant, Path: path}.Validate() == nil
+	return path == library.BlobName(path) && jobs.Media{Tenant: s.Tenant, Path: path}.Validate() == nil
 }
 
 // subtractIndex takes from the digest each blob that a row describes.
@@ -93,18 +93,21 @@ func (s survey) mendBlobs(ctx context.Context) (finished bool, err error) {
 
 // refresh describes blobs, and reports those that have a row afterwards.
 func (s survey) refresh(ctx context.Context, hint library.Hint, paths []string, list *List) error {
-	session := s.media()
-	if !s.report.DryRun {
-		if err := session.Refresh(ctx, hint, paths...); err != nil {
-			return err
+	_, err := isolate(ctx, paths, &s.report.Skipped, func(path string) string { return path }, func(paths []string) error {
+		session := s.media()
+		if !s.report.DryRun {
+			if err := session.Refresh(ctx, hint, paths...); err != nil {
+				return err
+			}
 		}
-	}
-	for _, path := range paths {
-		if s.report.DryRun || session.Record(storage.Digest(path)) != nil {
-			list.add(path)
+		for _, path := range paths {
+			if s.report.DryRun || session.Record(storage.Digest(path)) != nil {
+				list.add(path)
+			}
 		}
-	}
-	return nil
+		return nil
+	})
+	return err
 }
 
 // absent returns those of the paths that have no blob.

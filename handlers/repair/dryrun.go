@@ -3,17 +3,20 @@ package repair
 import (
 	"context"
 
+	"github.com/stokerhq/stoker/handlers/internal/collection"
 	"github.com/stokerhq/stoker/storage"
 )
 
 // foresee stands in for counting new references. It keeps their blobs from
 // being called unused, and reports the missing, which no total will show.
-func (s survey) foresee(ctx context.Context, paths []string) error {
+func (s survey) foresee(ctx context.Context, findings []collection.Finding) error {
 	var fresh []string
-	for _, path := range paths {
-		if hash := storage.Digest(path); !s.Gaining.has(hash) {
-			s.Gaining.add(hash)
-			fresh = append(fresh, path)
+	for _, f := range findings {
+		for _, path := range f.Added {
+			if hash := storage.Digest(path); !s.Gaining.has(hash) {
+				s.Gaining.add(hash)
+				fresh = append(fresh, path)
+			}
 		}
 	}
 	absent, err := s.absent(ctx, fresh)

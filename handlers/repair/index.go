@@ -70,7 +70,7 @@ func (s survey) mendIndex(ctx context.Context) (finished bool, err error) {
 		if assets = append(assets, a); a.doubted {
 			doubted = append(doubted, a.path)
 		}
-		if a.doubted || a.behind() || a.halfDone(s.recounts()) || s.recounts() && a.selfCounted() {
+		if a.doubted || s.fault(a) != nil {
 			work++
 		}
 	}
@@ -78,12 +78,17 @@ func (s survey) mendIndex(ctx context.Context) (finished bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	var faulty []*asset
 	for _, a := range assets {
 		if a.doubted {
 			a.present = !absent[a.path]
 		}
+		if s.fault(a) != nil {
+			faulty = append(faulty, a)
+		}
 	}
-	if err := s.mendAssets(ctx, assets); err != nil {
+	path := func(a *asset) string { return a.path }
+	if _, err := isolate(ctx, faulty, &s.report.Skipped, path, func(some []*asset) error { return s.mendAssets(ctx, some) }); err != nil {
 		return false, err
 	}
 	for _, a := range assets {
@@ -112,48 +117,52 @@ func (s survey) admit(a *asset) bool {
 	return true
 }
 
-// mendAssets makes the repairs, and brings the assets that it mended up to date.
+// fault returns the list that an asset's repair belongs in, or nil if it needs none.
+func (s survey) fault(a *asset) *List {
+	switch {
+	case a.halfDone(s.recounts()):
+		return &s.report.Marked
+	case a.ghost():
+		return &s.report.Ghosts
+	case s.recounts() && a.selfCounted():
+		return &s.report.Recounted
+	case a.behind():
+		return &s.report.Projected
+	}
+	return nil
+}
+
+// mendAssets makes and reports the repairs, and brings the assets up to date.
 func (s survey) mendAssets(ctx context.Context, assets []*asset) error {
+	session := s.media()
 	var recount, refresh, project []string
-	var mended []*asset
 	for _, a := range assets {
-		recounted := s.recounts() && a.selfCounted()
-		if recounted {
-			s.report.Recounted.add(a.path)
+		if s.recounts() && a.selfCounted() {
 			recount = append(recount, a.hash)
 		}
-		switch {
-		case a.halfDone(s.recounts()):
-			s.report.Marked.add(a.path)
+		switch s.fault(a) {
+		case &s.report.Marked, &s.report.Ghosts:
 			refresh = append(refresh, a.path)
-		case a.ghost():
-			s.report.Ghosts.add(a.path)
-			refresh = append(refresh, a.path)
-		case recounted:
-		case a.behind():
-			s.report.Projected.add(a.path)
+		case &s.report.Projected:
 			project = append(project, a.hash)
-		default:
-			continue
 		}
-		mended = append(mended, a)
 	}
-	if s.report.DryRun {
-		return nil
+	if !s.report.DryRun {
+		if err := session.Recount(ctx, recount...); err != nil {
+			return err
+		}
+		if err := session.Refresh(ctx, library.Deleted, refresh...); err != nil {
+			return err
+		}
+		if err := session.Project(ctx, project...); err != nil {
+			return err
+		}
 	}
-	session := s.media()
-	if err := session.Recount(ctx, recount...); err != nil {
-		return err
-	}
-	if err := session.Refresh(ctx, library.Deleted, refresh...); err != nil {
-		return err
-	}
-	if err := session.Project(ctx, project...); err != nil {
-		return err
-	}
-	for _, a := range mended {
-		a.record, a.total = session.Record(a.hash), session.Total(a.hash)
-		a.present = a.record != nil
+	for _, a := range assets {
+		if s.fault(a).add(a.path); !s.report.DryRun {
+			a.record, a.total = session.Record(a.hash), session.Total(a.hash)
+			a.present = a.record != nil
+		}
 	}
 	return nil
 }

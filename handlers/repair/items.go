@@ -104,31 +104,44 @@ func (s survey) sumEntries(ctx context.Context) (finished bool, err error) {
 
 // settle looks at items afresh, and mends and reports those that it is to take.
 func (s survey) settle(ctx context.Context, c jobs.Collection, ids []string, take func(collection.Finding) bool) error {
-	session := collection.Open(s.account, c)
-	findings, err := session.Audit(ctx, ids...)
-	if err != nil {
-		return err
-	}
-	findings = slices.DeleteFunc(findings, func(f collection.Finding) bool { return !take(f) })
-	var added []string
-	for _, f := range findings {
-		added = append(added, f.Added...)
-		switch name := c.Tenant + "/" + c.Type + "/" + f.ID; {
-		case f.Err != nil:
-			s.Uncounted = true
-			s.skip("item %q: %v; until it is split, nothing of its tenant's is recounted or called unused", name, f.Err)
-		case f.Buried:
-			s.report.Buried.add(name)
-		case f.Absent && f.Dropped > 0:
-			s.report.Released.add(name)
-		case len(f.Added)+f.Dropped > 0:
-			s.report.Counted.add(name)
-		case f.Pending > 0:
-			s.report.Finished.add(name)
+	name := func(id string) string { return itemName(c, id) }
+	settled, err := isolate(ctx, ids, &s.report.Skipped, name, func(ids []string) error {
+		session := collection.Open(s.account, c)
+		findings, err := session.Audit(ctx, ids...)
+		if err != nil {
+			return err
 		}
+		if findings = slices.DeleteFunc(findings, func(f collection.Finding) bool { return !take(f) }); s.report.DryRun {
+			err = s.foresee(ctx, findings)
+		} else {
+			err = session.Mend(ctx, findings)
+		}
+		if err != nil {
+			return err
+		}
+		for _, f := range findings {
+			s.tell(name(f.ID), f)
+		}
+		return nil
+	})
+	s.Uncounted = s.Uncounted || len(settled) < len(ids)
+	return err
+}
+
+func itemName(c jobs.Collection, id string) string { return c.Tenant + "/" + c.Type + "/" + id }
+
+func (s survey) tell(name string, f collection.Finding) {
+	switch {
+	case f.Err != nil:
+		s.Uncounted = true
+		s.skip("%q: %v; split the item", name, f.Err)
+	case f.Buried:
+		s.report.Buried.add(name)
+	case f.Absent && f.Dropped > 0:
+		s.report.Released.add(name)
+	case len(f.Added)+f.Dropped > 0:
+		s.report.Counted.add(name)
+	case f.Pending > 0:
+		s.report.Finished.add(name)
 	}
-	if s.report.DryRun {
-		return s.foresee(ctx, added)
-	}
-	return session.Mend(ctx, findings)
 }

@@ -2,6 +2,7 @@ package repair
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -49,11 +50,12 @@ func TestARowThatNamesNoBlobOfItsTenantIsReportedAndKept(t *testing.T) {
 	f.mergeIndex(foreign, storage.Props{"path": storage.String(foreign)})
 	f.mergeIndex(moon, storage.Props{"refCount": storage.Int(2)})
 	f.mergeIndex("north/../x", storage.Props{"path": storage.String("north/../x")})
+	f.mergeIndex(`north/Page\1.png`, storage.Props{"path": storage.String(`north/Page\1.png`)})
 	f.Merge(library.IndexTable, "north:Media", "17", storage.Props{"path": storage.String(sun)})
 
 	f.readOnly(func() {
 		report := f.reconcile(jobs.MediaReconcile{Recount: true})
-		same(t, "skipped, and mended", []int{report.Skipped.Count, report.Repairs()}, []int{4, 0})
+		same(t, "skipped, and mended", []int{report.Skipped.Count, report.Repairs()}, []int{5, 0})
 	})
 }
 
@@ -231,6 +233,29 @@ func TestABlobThatReturnsWhileItsGhostIsRemovedKeepsARow(t *testing.T) {
 
 	f.reconcile(jobs.MediaReconcile{})
 	same(t, "counts", f.counts(sun), []int64{0})
+}
+
+func TestALeasedBlobIsReportedAndHoldsUpNoOtherRepair(t *testing.T) {
+	f := newFixture(t)
+	f.index(sun, moon)
+	f.upload("south/a.png")
+	f.deleteBlob(jobs.MediaContainer, moon)
+	etag := library.RecordOf(f.indexRow(sun)).BlobETag()
+	f.changeTotal(sun, func(t *library.Total) { t.Mark = etag })
+	f.Proxy.Intercept(func(c *proxy.Call, forward func() *proxy.Reply) *proxy.Reply {
+		if c.Operation == proxy.DeleteBlob && c.Name == sun {
+			return c.Fail(http.StatusPreconditionFailed, "LeaseIdMissing")
+		}
+		return forward()
+	})
+
+	report := f.reconcile(jobs.MediaReconcile{})
+	same(t, "repairs", []List{report.Marked, report.Ghosts, report.Indexed}, []List{{}, list(moon), list("south/a.png")})
+	for _, skipped := range []List{report.Skipped, f.prune(due).Skipped} {
+		if skipped.Count != 1 || !strings.Contains(skipped.Sample[0], sun) {
+			t.Errorf("skipped %+v; want only %s", skipped, sun)
+		}
+	}
 }
 
 func TestOtherReadingsOfAMentionAreNotCalledMissing(t *testing.T) {

@@ -44,7 +44,8 @@ type ReconcileReport struct {
 	// text. There were too many to check.
 	Doubtful List `json:"doubtful,omitzero"`
 
-	// Skipped says what was left for a person to look at, and why.
+	// Skipped says what was left for a person to look at, and why. A tenant with
+	// an item among them is not recounted, and none of its blobs is called unused.
 	Skipped List `json:"skipped,omitzero"`
 }
 
@@ -103,4 +104,7 @@ type PruneReport struct {
 
 	// PayloadsKept are old, but a dead letter names them or a message might.
 	PayloadsKept int `json:"payloadsKept"`
+
+	// Skipped says what could not be settled, and so was kept.
+	Skipped List `json:"skipped,omitzero"`
 }

@@ -88,13 +88,18 @@ func (s sweep) pruneEntries(ctx context.Context) (finished bool, err error) {
 		}
 	}
 	for itemType, rows := range byType {
-		done, err := collection.Open(s.account, jobs.Collection{Tenant: s.Tenant, Type: itemType}).Expire(ctx, rows, s.cutoff())
+		c := jobs.Collection{Tenant: s.Tenant, Type: itemType}
+		name := func(row *storage.Row) string { return itemName(c, collection.EntryOf(row).ID) }
+		_, err := isolate(ctx, rows, &s.Result.Skipped, name, func(rows []*storage.Row) error {
+			done, err := collection.Open(s.account, c).Expire(ctx, rows, s.cutoff())
+			s.Result.Buried += done.Buried
+			s.Result.Tombstones += done.Tombstones
+			s.Result.Entries += done.Entries
+			return err
+		})
 		if err != nil {
 			return false, err
 		}
-		s.Result.Buried += done.Buried
-		s.Result.Tombstones += done.Tombstones
-		s.Result.Entries += done.Entries
 	}
 	s.After = next
 	return next == "", nil

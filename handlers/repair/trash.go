@@ -38,8 +38,10 @@ func (s sweep) pruneMarks(ctx context.Context) (finished bool, err error) {
 	if unused, err = s.lapsed(ctx, unused); err != nil {
 		return false, err
 	}
+	path := func(t library.Total) string { return t.Path }
+	_, err = isolate(ctx, append(used, unused...), &s.Result.Skipped, path, func(some []library.Total) error { return s.closeMarks(ctx, some) })
 	s.After = next
-	return next == "", s.closeMarks(ctx, append(used, unused...))
+	return next == "", err
 }
 
 // lapsed returns those of the marked totals whose copies are old or gone.
