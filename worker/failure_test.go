@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -177,18 +178,38 @@ func TestEveryJobEndsRightThoughStorageFailsAtRandom(t *testing.T) {
 func TestAnInnocentSuspectIsAppliedAndLeavesNoRecord(t *testing.T) {
 	f := setup(t)
 	f.put(noteJSON("a"), pack(noteJSON("b"), noteJSON("c")))
-	for range 8 { // workers that died for other reasons
-		messages, err := f.queue.Receive(t.Context(), storage.MaxReceive, time.Minute)
-		f.check(err)
-		for _, m := range messages {
-			f.check(f.queue.Renew(t.Context(), m, 0))
-		}
-	}
+	f.makeSuspects()
 	f.drain(nil)
 	f.wantOnce("a", "b", "c")
 	f.wantNoLetters()
 	left, err := f.direct.Table(control.LedgerTable).First(t.Context(), storage.Query{})
 	if written := f.Proxy.Stats().RowsWritten[control.LedgerTable]; written == 0 || left != nil || err != nil {
 		t.Errorf("%d writes to the ledger left %v, %v", written, left, err)
+	}
+}
+
+func TestInnocentSuspectsDoNotWaitForEachOther(t *testing.T) {
+	f := setup(t)
+	f.put(notes("north", 1, 0)[0], notes("south", 1, 0)[0])
+	f.makeSuspects()
+	both := newGate()
+	var running atomic.Int32
+	f.start(f.worker(worker.Config{}, func(ctx context.Context, _ note) error {
+		running.Add(1)
+		return both.wait(ctx)
+	}))
+	f.until("both suspects to be running", func() bool { return running.Load() == 2 })
+	both.open()
+	f.awaitEmpty()
+}
+
+// makeSuspects has the queue's messages delivered to workers that die for other reasons.
+func (f *fixture) makeSuspects() {
+	for range 8 {
+		messages, err := f.queue.Receive(f.t.Context(), storage.MaxReceive, time.Minute)
+		f.check(err)
+		for _, m := range messages {
+			f.check(f.queue.Renew(f.t.Context(), m, 0))
+		}
 	}
 }

@@ -32,7 +32,7 @@ func (w *Worker) runSlowly(p phases, m *message) {
 	switch {
 	case err != nil:
 	case m.suspect():
-		err = w.runAlone(p, m)
+		err = w.runSuspect(p, m)
 	default:
 		w.await(m.tasks...)
 	}
@@ -49,12 +49,30 @@ func (w *Worker) await(tasks ...*task) {
 	<-done
 }
 
-// runAlone runs a suspect while no other does, so that a crash has one
-// culprit. A pack is first tried whole, since most suspects only shared a
-// process with the guilty. After that its jobs run one by one, each with its
-// try recorded first. The record is a row, because a write to the message
-// whose reply is lost would cost the lease, and with it an innocent try.
-func (w *Worker) runAlone(p phases, m *message) error {
+// runSuspect records that a suspect is running, and tries it like any other
+// message. Most have only lost leases, or shared a process with the guilty, and
+// a backlog of those must not pass in single file. One whose record is still
+// there from an earlier try runs alone. The record is a row, because a write to
+// the message whose reply is lost would cost the lease, and with it an innocent try.
+func (w *Worker) runSuspect(p phases, m *message) error {
+	record := &crashRecord{partition: w.cfg.Account.Table(control.LedgerTable).Partition(suspectsPartition), key: storage.Key(m.id())}
+	known, err := record.load(p.fetch, m.places)
+	if err != nil {
+		return err
+	}
+	if known {
+		return w.runAlone(p, m, record)
+	}
+	defer record.close(p.settle)
+	if err = record.save(p.work); err == nil {
+		w.await(m.tasks...)
+	}
+	return err
+}
+
+// runAlone runs a suspect's jobs one by one, each with its try recorded first
+// and while no other's run, so that a crash has one culprit.
+func (w *Worker) runAlone(p phases, m *message, record *crashRecord) (err error) {
 	if err := w.solo.Acquire(p.fetch, 1); err != nil {
 		return err
 	}
@@ -62,22 +80,7 @@ func (w *Worker) runAlone(p phases, m *message) error {
 	if m.lost.Load() {
 		return storage.ErrNotFound
 	}
-	record := crashRecord{partition: w.cfg.Account.Table(control.LedgerTable).Partition(suspectsPartition), key: storage.Key(m.id())}
-	known, err := record.load(p.fetch, m.places)
-	if err != nil {
-		return err
-	}
 	defer record.close(p.settle)
-	for _, t := range m.tasks {
-		t.alone = true
-	}
-
-	if !known && len(m.tasks) > 1 {
-		if err = record.save(p.work); err == nil {
-			w.await(m.tasks...)
-		}
-		return err
-	}
 	for _, t := range m.tasks {
 		crashes := &record.crashes[t.Version.Place]
 		switch {
@@ -93,6 +96,7 @@ func (w *Worker) runAlone(p phases, m *message) error {
 				return err
 			}
 		}
+		t.alone = true
 		w.await(t)
 	}
 	return nil
