@@ -64,7 +64,7 @@ func startFleet(t *testing.T, account *rig.Account, seed uint64, plan Plan) *Fle
 		f.Proxies = append(f.Proxies, p)
 	}
 	f.restart()
-	f.AwaitReady(true)
+	f.awaitReady(true)
 	return f
 }
 
@@ -90,8 +90,8 @@ func (f *Fleet) start(i int) *rig.Process {
 	).WithEnv("AZURE_STORAGE_CONNECTION_STRING=" + f.Proxies[i].ConnectionString()).Start()
 }
 
-// AwaitReady waits until every worker says that it is ready, or that it is not.
-func (f *Fleet) AwaitReady(ready bool) {
+// awaitReady waits until every worker says that it is ready, or that it is not.
+func (f *Fleet) awaitReady(ready bool) {
 	f.t.Helper()
 	rig.Eventually(f.t, fmt.Sprintf("every worker's readiness to be %v", ready), func() bool {
 		f.restart()

@@ -81,23 +81,29 @@ func Run(t *testing.T, history *model.History, plan Plan) model.Report {
 // Play goes on with the history, up to but not including step end.
 func (tr *Trial) Play(end int) {
 	tr.t.Helper()
-	steps := tr.history.Steps
-	for ; tr.played < end; tr.played++ {
+	for tr.played < end {
 		if tr.room == 0 {
 			tr.await("room in the queue", func(depth int) bool {
 				tr.room = max(tr.plan.Backlog-depth, 0)
 				return tr.room > 0
 			})
 		}
+		tr.restart()
 		// The last tenth gets no new trouble, so that all of it finds a worker at work.
-		due := min(float64(tr.played+1)/(0.9*float64(len(steps))), 1)
+		due := min(float64(tr.played+1)/(0.9*float64(len(tr.history.Steps))), 1)
 		tr.order(int(due*float64(tr.plan.Kills)), int(due*float64(tr.plan.Stalls)))
-		if err := tr.player.Play(tr.t.Context(), steps[tr.played]); err != nil {
-			tr.t.Fatalf("step %d: %v", tr.played, err)
-		}
-		if steps[tr.played].Action == nil {
-			tr.room--
-		}
+		tr.step()
+	}
+}
+
+func (tr *Trial) step() {
+	tr.t.Helper()
+	step := tr.history.Steps[tr.played]
+	if err := tr.player.Play(tr.t.Context(), step); err != nil {
+		tr.t.Fatalf("step %d: %v", tr.played, err)
+	}
+	if tr.played++; step.Action == nil {
+		tr.room--
 	}
 }
 

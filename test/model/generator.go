@@ -32,7 +32,7 @@ type Shape struct {
 // Mixed is the shape with every kind of job and action.
 func Mixed(jobs int) Shape {
 	return Shape{
-		Jobs: jobs, Tenants: 3, Items: jobs/10 + 1, Pictures: jobs/7 + 1, Spread: min(jobs, 200), Packed: 0.4, PackSize: 10,
+		Jobs: jobs, Tenants: 5, Items: jobs/10 + 1, Pictures: jobs/7 + 1, Spread: min(jobs, 200), Packed: 0.4, PackSize: 10,
 		Mix: map[Kind]int{
 			Save: 28, Delete: 12, Create: 3, Submit: 3, Bump: 10, Alt: 6, Trash: 18,
 			Index: 2, BlobCreated: 2, BlobDeleted: 2, Upload: 5, Remove: 3, Merge: 6,
@@ -99,7 +99,7 @@ func (g *generator) content(kind Kind) *Op {
 
 func (g *generator) media(kind Kind, picture int) {
 	// A blob that the application removes is lost, used or not, so those are kept apart from the trashed.
-	if removable := picture%5 == 4; kind == Remove && !removable || kind == Trash && removable {
+	if removable := picture%7 == 4; kind == Remove && !removable || kind == Trash && removable {
 		kind = Index
 	}
 	op := g.mediaOp(kind, picture)

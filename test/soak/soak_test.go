@@ -1,0 +1,89 @@
+//go:build soak && unix
+
+package soak
+
+import (
+	"flag"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stokerhq/stoker/test/chaos"
+	"github.com/stokerhq/stoker/test/model"
+	"github.com/stokerhq/stoker/test/proxy"
+	"github.com/stokerhq/stoker/test/rig"
+)
+
+var (
+	seed   = flag.Uint64("seed", 1, "the seed of the history and the faults")
+	size   = flag.Int("jobs", 100_000, "the jobs in the history, at least 5,000")
+	outage = flag.Duration("outage", time.Minute, "how long storage is out")
+)
+
+// The history is played in rounds, with a rest after each in which to count
+// what the survivor has kept.
+const (
+	rounds          = 5
+	outageRound     = 2
+	suspensionEvery = 500 // jobs
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+func TestNothingIsLostDoubledOrLeakedOverALongRun(t *testing.T) {
+	if *size < 5000 {
+		t.Fatal("-jobs must be at least 5000, or there is no room for every fault")
+	}
+	history := model.Generate(*seed, shape(*size))
+	trial := chaos.Start(t, history, chaos.Plan{Kills: *size / 500, Stalls: *size / 1000, Survivor: true, Backlog: 40})
+	for _, p := range trial.Proxies {
+		p.SetThrottle(
+			proxy.Throttle{RowsPerSecond: 60, Partitions: func(key string) bool { return strings.HasPrefix(key, "gallery_0") }},
+			proxy.Throttle{RowsPerSecond: proxy.AzureRowsPerSecond})
+	}
+
+	gauge, began := watch(t, trial.Fleet), time.Now()
+	stretches := *size / suspensionEvery / rounds // in a round
+	var samples []sample
+	for round := range rounds {
+		for i := range stretches {
+			stretch := round*stretches + i
+			trial.Suspend(stretch % len(trial.Proxies))
+			trial.Play(len(history.Steps) * (stretch + 1) / (rounds * stretches))
+			if round == outageRound && i == 0 {
+				trial.Outage(*outage)
+			}
+		}
+		trial.Rest()
+		samples = append(samples, gauge.sample())
+		t.Logf("round %d ended at %s: %s", round+1, time.Since(began).Round(time.Second), samples[round])
+	}
+	trial.Finish()
+	checkGrowth(t, samples)
+	checkToll(t, trial.Toll())
+}
+
+// shape packs most jobs and spreads them over many partitions, since Azurite is
+// slow to delete messages and to query large ones.
+func shape(jobs int) model.Shape {
+	s := model.Mixed(jobs)
+	s.Tenants, s.Items, s.Pictures = 8, jobs/12, jobs/25
+	s.Spread, s.Packed, s.PackSize = 1000, 0.8, 50
+	s.Mix[model.Save], s.Mix[model.Trash] = 60, 6
+	return s
+}
+
+func checkToll(t *testing.T, toll chaos.Toll) {
+	t.Helper()
+	for _, fault := range []proxy.Fault{
+		proxy.TooManyRequests, proxy.ServerBusy, proxy.TimeoutBefore, proxy.TimeoutAfter, proxy.LostReply,
+		proxy.TransactionError, proxy.ShortReply, proxy.Delay, proxy.EmptyPage, proxy.HalfContinuation,
+	} {
+		if toll.Faults[fault] == 0 {
+			t.Errorf("no call met the fault %s", fault)
+		}
+	}
+	if toll.Suspensions == 0 || toll.Throttled == 0 {
+		t.Error("no worker was suspended, or no partition went over its limit")
+	}
+}
