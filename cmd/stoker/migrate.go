@@ -2,7 +2,7 @@ package main
 
 import (
 	"context"
-	"strings"
+	"io"
 
 	"github.com/stokerhq/stoker/handlers/migrate"
 	"github.com/stokerhq/stoker/storage"
@@ -17,7 +17,7 @@ type migrateEntry struct {
 // scripts. That copy must not begin its command: dev would start another Azurite.
 type scriptHostFlag bool
 
-func (scriptHostFlag) BeforeApply() error {
+func (scriptHostFlag) BeforeApply() error { //nolint:unparam // the signature is kong's
 	migrate.Host()
 	return nil
 }
@@ -140,6 +140,6 @@ func (*migrateTypesCommand) Help() string {
 }
 
 func (*migrateTypesCommand) Run(a *app) error {
-	a.Printf("%s", strings.TrimSpace(migrate.Declarations))
-	return nil
+	_, err := io.WriteString(a.Stdout, migrate.Declarations)
+	return err
 }

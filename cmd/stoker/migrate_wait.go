@@ -51,10 +51,9 @@ func (f followFlags) followToVerdict(ctx context.Context, a *app, account *stora
 
 func awaitRun(ctx context.Context, a *app, store *migrate.Store, run migrate.Run) (_ migrate.Run, err error) {
 	// Only a scan could tell how many items are to come, so a run's bar counts up. Undo knows.
-	bar := a.Progress("Migrating", 0)
-	done := func() int { return run.Seen() }
+	bar, done := a.Progress("Migrating", 0), migrate.Counts.Seen
 	if run.State == migrate.Undoing {
-		bar, done = a.Progress("Undoing", run.Written()), func() int { return run.Restored + run.Kept }
+		bar, done = a.Progress("Undoing", run.Written()), func(c migrate.Counts) int { return c.Restored + c.Kept }
 	}
 	defer bar.Clear()
 	for began, told := time.Now(), false; err == nil && run.State.Active(); {
@@ -63,7 +62,7 @@ func awaitRun(ctx context.Context, a *app, store *migrate.Store, run migrate.Run
 			a.Notef("%s Still waiting.", stallAdvice(run))
 			told = true
 		}
-		bar.Set(done())
+		bar.Set(done(run.Counts))
 		if err = storage.Sleep(ctx, min(50*time.Millisecond+time.Since(began)/50, time.Second)); err == nil {
 			run, err = store.Run(ctx, run.ID)
 		}

@@ -70,7 +70,7 @@ func load(args api.OnLoadArgs) (api.OnLoadResult, error) {
 	for i, line := range bytes.Split(data, []byte("\n")) {
 		if !utf8.Valid(line) || bytes.ContainsRune(line, 0) {
 			at := &api.Location{File: args.Path, Line: i + 1}
-			return api.OnLoadResult{Errors: []api.Message{{Text: "the text is not UTF-8; save the file as UTF-8", Location: at}}}, nil
+			return api.OnLoadResult{Errors: []api.Message{{Text: "the text is not UTF-8, or holds a NUL byte; save the file as UTF-8", Location: at}}}, nil
 		}
 	}
 	loader := api.LoaderJS
