@@ -120,7 +120,7 @@ func (c *devCommand) serve(ctx context.Context, a *app, endpoints azurite.Endpoi
 	if err != nil {
 		return err
 	}
-	service, err := c.open(ctx, w, !a.env.given("listen"))
+	service, err := c.open(ctx, w, s.handlers(), !a.env.given("listen"))
 	if err != nil {
 		return err
 	}

@@ -53,6 +53,7 @@ Try these in another terminal:
 
 Files that you put in the container "media", under a tenant's folder, are indexed within seconds.
 `, invocation(os.Args[0]), azuriteFlags(endpoints), sandbox.Tenant, sandbox.Type)
+	a.Printf("Console: %s", s.consoleAddress())
 	a.Printf("Metrics: http://%s/metrics", s.listener.Addr())
 	a.Printf("The worker is running. Ctrl-C stops it.")
 	return nil

@@ -69,7 +69,7 @@ func (c *runCommand) Run(ctx context.Context, a *app) error {
 		return err
 	}
 	// Nobody scrapes a short run, and several may share a machine.
-	service, err := c.open(ctx, w, c.Drain && !a.env.given("listen"))
+	service, err := c.open(ctx, w, c.handlers(), c.Drain && !a.env.given("listen"))
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,51 @@
+package console
+
+import (
+	"net/http"
+
+	"github.com/stokerhq/stoker/jobs"
+	"github.com/stokerhq/stoker/worker/control"
+)
+
+func decodePause(r *http.Request) (control.Pause, error) {
+	p, err := decode[control.Pause](r)
+	if err == nil && p.Tenant == "" && p.Type == "" {
+		err = refuse(http.StatusBadRequest, "name a tenant, a job type or both")
+	}
+	return p, err
+}
+
+func (c *Console) pause(r *http.Request) (any, error) {
+	p, err := decodePause(r)
+	if err != nil {
+		return nil, err
+	}
+	if err := jobs.CheckTenant(p.Tenant); p.Tenant != "" && err != nil {
+		return nil, refusal{err, http.StatusBadRequest}
+	}
+	if _, known := c.worker.Catalog()[p.Type]; p.Type != "" && !known {
+		return nil, refuse(http.StatusBadRequest, "this replica has no job type %.100q; if another has, use `stoker pause`", p.Type)
+	}
+	defer c.pauses.refresh() // also after an error, since only the reply may be lost
+	if err := c.control.Pause(r.Context(), p); err != nil {
+		return nil, err
+	}
+	c.worker.Config().Logger.Info("paused from the console", "tenant", p.Tenant, "type", p.Type, "remote", r.RemoteAddr)
+	return struct{}{}, nil
+}
+
+func (c *Console) resume(r *http.Request) (any, error) {
+	p, err := decodePause(r)
+	if err != nil {
+		return nil, err
+	}
+	defer c.pauses.refresh()
+	found, err := c.control.Resume(r.Context(), p)
+	if err != nil {
+		return nil, err
+	} else if !found {
+		return nil, refuse(http.StatusNotFound, "there is no such pause; someone may have lifted it")
+	}
+	c.worker.Config().Logger.Info("resumed from the console", "tenant", p.Tenant, "type", p.Type, "remote", r.RemoteAddr)
+	return struct{}{}, nil
+}

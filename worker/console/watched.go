@@ -1,0 +1,135 @@
+package console
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+const (
+	loadTimeout = 2 * time.Minute
+
+	// restFactor keeps a slow load to a fifth of the time.
+	restFactor = 4
+)
+
+// freshness says how far a panel can be trusted.
+type freshness struct {
+	// At is when the last load that succeeded began. It is zero before the first.
+	At    time.Time `json:"at,omitzero"`
+	Error string    `json:"error,omitempty"` // of the last load
+}
+
+// refresher loads in the background, and only when asked, so that no request
+// waits for storage and a console that nobody watches makes no calls.
+type refresher struct {
+	load   func(context.Context) error
+	rest   time.Duration
+	wanted chan struct{}
+
+	mu      sync.Mutex
+	last    freshness
+	due     time.Time
+	loading bool
+}
+
+func newRefresher(rest time.Duration, load func(context.Context) error) *refresher {
+	return &refresher{load: load, rest: rest, wanted: make(chan struct{}, 1)}
+}
+
+// look starts a load if one is due.
+func (r *refresher) look() freshness {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.loading && time.Now().After(r.due) {
+		r.loading = true
+		r.refresh()
+	}
+	return r.last
+}
+
+// refresh starts a load, after the one that is under way.
+func (r *refresher) refresh() {
+	select {
+	case r.wanted <- struct{}{}:
+	default:
+	}
+}
+
+func (r *refresher) run(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-r.wanted:
+			r.loadOnce(ctx)
+		}
+	}
+}
+
+func (r *refresher) loadOnce(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
+	defer cancel()
+	r.mu.Lock()
+	r.loading = true
+	r.mu.Unlock()
+
+	began := time.Now()
+	err := r.load(ctx)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	rest := r.rest
+	if err != nil {
+		r.last.Error = err.Error()
+	} else {
+		r.last, rest = freshness{At: began}, max(rest, restFactor*time.Since(began))
+	}
+	r.loading, r.due = false, time.Now().Add(rest)
+}
+
+// watched is a list that is kept fresh while it is looked at. A nil one has no panel.
+type watched[T any] struct {
+	*refresher
+
+	mu    sync.Mutex
+	items []T
+}
+
+type panel[T any] struct {
+	freshness
+	Items []T `json:"items"`
+}
+
+func watch[T any](rest time.Duration, list func(context.Context) ([]T, error)) *watched[T] {
+	if list == nil {
+		return nil
+	}
+	w := &watched[T]{}
+	w.refresher = newRefresher(rest, func(ctx context.Context) error {
+		items, err := list(ctx)
+		if err == nil {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			w.items = items
+		}
+		return err
+	})
+	return w
+}
+
+func (w *watched[T]) run(ctx context.Context) {
+	if w != nil {
+		w.refresher.run(ctx)
+	}
+}
+
+func (w *watched[T]) panel() *panel[T] {
+	if w == nil {
+		return nil
+	}
+	fresh := w.look()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return &panel[T]{fresh, w.items}
+}
