@@ -50,3 +50,9 @@ func TestABulkQueueBehindBusyWorkersIsNotUnattended(t *testing.T) {
 		t.Errorf("got %+v", idle)
 	}
 }
+
+func TestAFewMessagesInPassingAreNotAGrowingBacklog(t *testing.T) {
+	if got := status.Compare(sample(0, 0, ""), sample(2, 3, "a"), false); got.State != status.Steady {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -80,7 +80,7 @@ func Compare(before, after Sample, paused bool) Trend {
 		t.State = Unattended
 	case paused:
 		t.State = Paused
-	case t.Rate > 0:
+	case t.Rate > 0 && after.Depth > storage.MaxReceive: // what one call takes is no backlog
 		t.State = Growing
 	case after.Visible == 0:
 		t.State = Held
