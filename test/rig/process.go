@@ -35,6 +35,7 @@ func (c *Command) Start() *Process {
 	}
 	p.cmd.Env, p.cmd.Dir, p.cmd.Stdin = c.Env, c.Dir, c.Stdin
 	p.cmd.Stdout, p.cmd.Stderr = io.MultiWriter(&p.stdout, &p.log), io.MultiWriter(&p.stderr, &p.log)
+	p.cmd.SysProcAttr = dieWithParent()
 	p.cmd.WaitDelay = 10 * time.Second // a child of its own may hold the pipes
 	if err := p.cmd.Start(); err != nil {
 		c.t.Fatalf("start %s: %v", p.name, err)
