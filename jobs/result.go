@@ -42,7 +42,8 @@ func (r Result) Props() storage.Props {
 	return props
 }
 
-func resultOf(p storage.Props) Result {
+// ResultOf reads a row of [ResultsTable].
+func ResultOf(p storage.Props) Result {
 	return Result{Outcome(p.Long("outcome")), p.Long("code"), p.Long("value"), p.Long("etag"), p.Long("error")}
 }
 
@@ -64,7 +65,7 @@ func (r Receipt) Result(ctx context.Context, account *storage.Account) (Result, 
 	if row == nil {
 		return Result{}, false, err
 	}
-	return resultOf(row.Props), true, nil
+	return ResultOf(row.Props), true, nil
 }
 
 // Wait polls for the outcome of a job that asked for a reply, until ctx ends.

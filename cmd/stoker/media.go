@@ -6,7 +6,6 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,8 +14,6 @@ import (
 	"github.com/stokerhq/stoker/handlers/media"
 	"github.com/stokerhq/stoker/internal/terminal"
 	"github.com/stokerhq/stoker/jobs"
-	"github.com/stokerhq/stoker/storage"
-	"github.com/stokerhq/stoker/worker/control"
 )
 
 type mediaCommand struct {
@@ -61,7 +58,7 @@ func (c *mediaUploadCommand) Run(ctx context.Context, a *app) error {
 	}
 	defer f.Close()
 	var file media.File
-	err = a.needing(ctx, account, slices.Concat(media.Schema(), storage.Tables(control.LedgerTable)), func() (err error) {
+	err = a.needing(ctx, account, media.Schema(), func() (err error) {
 		defer a.Spin("uploading")()
 		file, err = media.NewStore(account).Upload(ctx, c.item(), filepath.Base(c.File), f, info.Size())
 		return err

@@ -10,12 +10,13 @@ import (
 	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/storage"
 	"github.com/stokerhq/stoker/worker"
+	"github.com/stokerhq/stoker/worker/control"
 )
 
 // Schema is what media needs.
 func Schema() storage.Schema {
 	public := storage.Schema{{Kind: storage.BlobKind, Name: jobs.MediaContainer, Public: true}}
-	return slices.Concat(storage.Tables(library.IndexTable), public, storage.Containers(library.TrashContainer))
+	return slices.Concat(storage.Tables(library.IndexTable, control.LedgerTable), public, storage.Containers(library.TrashContainer))
 }
 
 // Register has w run blob events, media.index, media.ref, media.update and media.delete.

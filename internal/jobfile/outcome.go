@@ -100,13 +100,9 @@ func collect(ctx context.Context, account *storage.Account, waiting []Job, resul
 		}
 		for key, receipt := range receipts {
 			if row := view.Row(key); row != nil {
-				results[receipt] = resultOf(row.Props)
+				results[receipt] = jobs.ResultOf(row.Props)
 			}
 		}
 	}
 	return nil
-}
-
-func resultOf(p storage.Props) jobs.Result {
-	return jobs.Result{Outcome: jobs.Outcome(p.Long("outcome")), Code: p.Long("code"), Value: p.Long("value"), ETag: p.Long("etag"), Error: p.Long("error")}
 }
