@@ -25,7 +25,7 @@ func checked(do act) act {
 		if err := do(ctx, t); err != nil {
 			return err
 		}
-		return t.check(ctx)
+		return t.work.Check(ctx, t.account)
 	}
 }
 
@@ -39,27 +39,44 @@ func drain(worker command) act {
 		if _, err := t.execute(ctx, worker); err != nil {
 			return err
 		}
-		if empty, err := t.drained(ctx); !empty {
+		if empty, err := isEmpty(ctx, t.queue()); err != nil || !empty {
 			return cmp.Or(err, errors.New("it left messages in the queue"))
 		}
 		return t.record(s)
 	}
 }
 
-// chore queues any jobs as bulk work, and runs the commands one after another.
-// A script receives nothing, so it times from the first call to the last write.
-func chore(commands ...command) act {
+// script times a program from its first call to its last write.
+func script(c command) act {
 	return func(ctx context.Context, t *trial) error {
-		if err := workload.Send(ctx, t.account.Queue(jobs.BulkQueue), t.work.Jobs, 1); err != nil {
+		s := watch(t.proxy, anyCall, (*proxy.Call).Writes)
+		if _, err := t.execute(ctx, c); err != nil {
 			return err
 		}
-		s := watch(t.proxy, anyCall, (*proxy.Call).Writes)
+		return t.record(s)
+	}
+}
+
+// chore gives a running Stoker bulk work, by the workload's jobs or by
+// commands, and times it as a [script] is.
+func chore(commands ...command) act {
+	return func(ctx context.Context, t *trial) error {
+		worker, err := t.serve(ctx, stoker("run"))
+		if err != nil {
+			return err
+		}
+		s, bulk := watch(t.proxy, anyCall, (*proxy.Call).Writes), t.account.Queue(jobs.BulkQueue)
+		if err := workload.Send(ctx, bulk, t.work.Jobs, 1); err != nil {
+			return err
+		}
 		for _, c := range commands {
 			if _, err := t.execute(ctx, c); err != nil {
 				return err
 			}
 		}
-		return t.record(s)
+		u, err := finish(ctx, worker, bulk)
+		t.charge(u)
+		return cmp.Or(err, t.record(s))
 	}
 }
 
@@ -83,14 +100,22 @@ func relay(sender, worker command) act {
 		if _, err := t.execute(ctx, append(sender, jobsFile)); err != nil {
 			return err
 		}
-		if err := running.await(func() (bool, error) { return t.drained(ctx) }); err != nil {
-			return err
-		}
-		if _, err := running.stop(); err != nil {
-			return err
-		}
-		return t.record(s)
+		_, err = finish(ctx, running, t.queue())
+		return cmp.Or(err, t.record(s))
 	}
+}
+
+// finish stops a worker once it has emptied a queue.
+func finish(ctx context.Context, worker *process, queue *storage.Queue) (usage, error) {
+	if err := worker.await(func() (bool, error) { return isEmpty(ctx, queue) }); err != nil {
+		return usage{}, err
+	}
+	return worker.stop()
+}
+
+func isEmpty(ctx context.Context, queue *storage.Queue) (bool, error) {
+	depth, _, err := queue.Depth(ctx)
+	return depth == 0, err
 }
 
 // jobsFile is in the tools' directory, where every program runs.

@@ -173,9 +173,8 @@ func latencies() section {
 }
 
 func longWork() section {
-	run := stoker("run", "--drain")
 	job := func(targets ...target) contestant {
-		return contestant{name: "Stoker", do: checked(chore(run)), targets: append(targets, atMost(128, peak))}
+		return contestant{name: "Stoker", do: checked(chore()), targets: append(targets, atMost(128, peak))}
 	}
 	again := func(shape workload.Shape) contestant {
 		c := job(atMost(0, blobReads))
@@ -184,16 +183,16 @@ func longWork() section {
 	}
 	migration := func(targets ...target) contestant {
 		c := job(targets...)
-		c.do = checked(chore(stoker("migrate", "run", "scripts/hero.js", "--all-tenants"), run))
+		c.do = checked(chore(stoker("migrate", "run", "scripts/hero.js", "--all-tenants")))
 		return c
 	}
-	script := func(mode string) contestant {
-		return contestant{name: "baseline", rival: true, do: checked(chore(command{"baseline", mode}))}
+	plain := func(mode string) contestant {
+		return contestant{name: "baseline", rival: true, do: checked(script(command{"baseline", mode}))}
 	}
-	backfill, migrate := script("backfill"), script("migrate")
+	backfill, migrate := plain("backfill"), plain("migrate")
 	return section{
 		title:   "Long work",
-		note:    "From the first call to the last write, so with the worker's start. A job here is one version, page or blob.",
+		note:    "From the first call to the last write, with Stoker's worker already running. A job here is one version, page or blob.",
 		columns: []metric{size, seconds, rate, ratio, callsPerJob, rowsPerJob, rowsWritten, blobReads, cpuPerJob, peak},
 		scenarios: []scenario{{
 			name: "oc-backfill", about: "versions of 100 components, from components-details.json", shape: workload.Backfill, size: 5000,

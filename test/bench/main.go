@@ -6,9 +6,17 @@
 //	go run ./test/bench -run '^saves' -runs 5  medians of five
 //	go run ./test/bench -list
 //
-// It needs Go and Node.js, and a machine that is doing nothing else. Only the
-// counts of calls and rows mean much on a busy one. It exits 1 if a contestant
-// fails or leaves a wrong row, and not for a missed target.
+// It needs Go and Node.js, on a Linux or macOS machine that is doing nothing
+// else. It exits 1 if a contestant fails or leaves a wrong row, and not for a
+// missed target.
+//
+// Each run of each contestant is a process of its own, on a new Azurite behind
+// the test proxy, which does the timing and the counting. Stoker's calls include
+// its polling, which follows the clock, so a small scale or a busy machine
+// raises its calls per job. The proxy sees the rows that a query returns, and
+// not those that a filter passes over.
+//
+// The scenarios are in catalog.go, and their inputs in package workload.
 package main
 
 import (

@@ -186,11 +186,4 @@ func (t *trial) record(s *span) error {
 	return nil
 }
 
-func (t *trial) drained(ctx context.Context) (bool, error) {
-	depth, _, err := t.queue().Depth(ctx)
-	return depth == 0, err
-}
-
-func (t *trial) check(ctx context.Context) error { return t.work.Check(ctx, t.account) }
-
 func stoker(args ...string) command { return slices.Concat(command{"stoker"}, args) }

@@ -45,6 +45,6 @@ func connect(connection string) (*account, error) {
 type azuriteVersion struct{}
 
 func (azuriteVersion) Do(req *policy.Request) (*http.Response, error) {
-	req.Raw().Header["x-ms-version"] = []string{"2025-11-05"} //nolint:staticcheck // the SDK's own spelling, which this replaces
+	req.Raw().Header["x-ms-version"] = []string{"2025-11-05"} // in the SDK's own spelling, to replace it
 	return req.Next()
 }

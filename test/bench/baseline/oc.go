@@ -20,13 +20,17 @@ type publication struct {
 
 func (p publication) row(status string) entity {
 	now := time.Now().UnixMilli()
-	return entity{"status": status, "templateSize": p.TemplateSize}.
-		withTime("publishDate", p.PublishDate).withTime("createdAt", now).withTime("updatedAt", now)
+	return doubles(entity{"status": status, "templateSize": p.TemplateSize, "publishDate": p.PublishDate, "createdAt": now, "updatedAt": now})
 }
 
-func (e entity) withTime(name string, milliseconds int64) entity {
-	e[name], e[name+"@odata.type"] = milliseconds, "Edm.Double"
-	return e
+// doubles annotates a row's times, which are milliseconds and do not fit the default Int32.
+func doubles(row entity) entity {
+	for _, name := range []string{"publishDate", "createdAt", "updatedAt"} {
+		if row[name] != nil {
+			row[name+"@odata.type"] = "Edm.Double"
+		}
+	}
+	return row
 }
 
 func (a *account) reserve(ctx context.Context, version key, p publication, token string) error {
@@ -48,8 +52,8 @@ func (a *account) commit(ctx context.Context, version key, token string) error {
 		return fmt.Errorf("%v is another publisher's", version)
 	}
 	delete(row, "publishToken")
-	row["status"] = "committed"
-	if err := a.components.update(ctx, version, row.withTime("updatedAt", time.Now().UnixMilli()), aztables.UpdateModeReplace, etag); err != nil {
+	row["status"], row["updatedAt"] = "committed", time.Now().UnixMilli()
+	if err := a.components.update(ctx, version, doubles(row), aztables.UpdateModeReplace, etag); err != nil {
 		return err
 	}
 	return a.moveCursor(ctx)
@@ -63,7 +67,7 @@ func (a *account) addVersion(ctx context.Context, version key, p publication) er
 }
 
 func (a *account) moveCursor(ctx context.Context) error {
-	cursor := entity{"status": "cursor"}.withTime("updatedAt", time.Now().UnixMilli())
+	cursor := doubles(entity{"status": "cursor", "updatedAt": time.Now().UnixMilli()})
 	return a.components.upsert(ctx, key{"oc.metadata", "cursor"}, cursor, aztables.UpdateModeReplace)
 }
 

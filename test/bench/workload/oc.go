@@ -14,7 +14,7 @@ const (
 	firstPublished = 1_700_000_000_000
 
 	// commitLag is how many other publishes start while one uploads its files.
-	commitLag = 40
+	commitLag = 100
 )
 
 // Adds is oc.add.
