@@ -34,7 +34,7 @@ param graceSeconds int = 20
 @description('Any other settings, such as {"STOKER_MODULES": "cms"}.')
 param env object = {}
 
-@description('With consoleRanges, serves the console over HTTPS.')
+@description('With consoleRanges, serves the console over HTTPS. At least 16 characters.')
 @secure()
 param consoleToken string = ''
 

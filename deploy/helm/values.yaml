@@ -20,7 +20,7 @@ bulkQueue: stoker-bulk
 # How long running jobs may go on once a pod is told to stop.
 graceSeconds: 20
 
-# A Secret with the key token. Without one, the console is not served.
+# A Secret with the key token, of 16 characters or more. Without one, the console is not served.
 consoleSecret: ""
 
 # Any other setting, such as STOKER_MODULES: cms or STOKER_SCHEDULE_OC_EXPORT: "@hourly".
