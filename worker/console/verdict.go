@@ -51,6 +51,7 @@ type queue struct {
 	control.Backlog
 	status.Trend
 	behind bool
+	fresh  bool // measured only once, so it has no trend yet
 }
 
 // trends compares the latest measurement of the queues with the earliest.
@@ -68,7 +69,7 @@ func trends(readings []reading) []queue {
 		}
 		before := readings[0].queues[i]
 		trend := status.Compare(status.Sample{Backlog: before, At: before.Now}, status.Sample{Backlog: now, At: now.Now}, false)
-		queues = append(queues, queue{now, trend, old || now.Depth >= backlogDepth})
+		queues = append(queues, queue{now, trend, old || now.Depth >= backlogDepth, now.Now.Equal(before.Now)})
 	}
 	return queues
 }
@@ -83,6 +84,8 @@ func judge(e evidence) verdict {
 	}
 	bulk := e.queues[len(e.queues)-1]
 	switch q, found := worst(e.queues[:len(e.queues)-1]); {
+	case found && q.fresh:
+		return say(notice, "There is a backlog of %s in %s; its trend shows in a few seconds.", messages(q), q.Queue)
 	case found && q.State == status.Draining:
 		return say(notice, "A backlog of %s in %s is draining, and will be gone in about %s.", messages(q), q.Queue, drainTime(q))
 	case found && q.State == status.Growing:
@@ -121,10 +124,10 @@ func worst(queues []queue) (q queue, found bool) {
 // cause is the likeliest reason that a queue is not draining.
 func (e evidence) cause(q queue) string {
 	switch {
+	case len(e.pauses) > 0 && (q.Visible == 0 || e.now.Throttles == 0): // paused messages are hidden
+		return e.pausing()
 	case e.now.Throttles > 0:
 		return e.throttling()
-	case len(e.pauses) > 0:
-		return e.pausing()
 	case e.now.Failures > 0:
 		return "jobs are failing and wait for another try; the log has their errors"
 	case e.now.CallTime >= slowCall:

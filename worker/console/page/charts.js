@@ -11,21 +11,21 @@ const time = { format: duration, tick: duration, steps: timeSteps };
 
 const specs = [
   { ...rate, title: "Throughput", own: true, series: { jobs: "jobs/s", dead: "dead/s" } },
-  { ...amount, title: "Queue depth", series: { depth: "messages", bulkDepth: "bulk" } },
-  { ...time, title: "Oldest message", least: 10, series: { oldest: "waited", bulkOldest: "bulk" } },
+  { ...amount, title: "Depth, in messages", series: { depth: "queued", bulkDepth: "in bulk" } },
+  { ...time, title: "Oldest message", least: 10, series: { oldest: "waited", bulkOldest: "in bulk" } },
   { ...time, title: "Latency, enqueue to applied", own: true, least: 0.1, series: { median: "median", p95: "p95" } },
   { ...rate, title: "Throttling", own: true, series: { throttles: "throttled/s", retries: "retries/s" } },
 ];
 
-const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+const themed = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 const clock = (seconds, timeStyle) => new Date(seconds * 1000).toLocaleTimeString("en-GB", { timeStyle });
 
 function options(spec, onCursor) {
-  const axis = { stroke: () => colour("quiet"), font: `11px ${colour("sans")}`, ticks: { show: false }, gap: 6 };
+  const axis = { stroke: () => themed("quiet"), font: `11px ${themed("sans")}`, ticks: { show: false }, gap: 6 };
   return {
     width: 0,
     height,
-    padding: [8, 4, 0, 0],
+    padding: [8, 14, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false, y: false }, points: { show: false }, sync: { key: "charts" } },
     hooks: { setCursor: [onCursor] },
@@ -35,13 +35,13 @@ function options(spec, onCursor) {
     },
     axes: [
       { ...axis, size: 22, space: 44, incrs: [60, 120], grid: { show: false }, values: (_, ticks) => ticks.map((t) => clock(t, "short")) },
-      { ...axis, size: 50, space: 26, incrs: spec.steps, grid: { stroke: () => colour("line"), width: 1 }, values: (_, ticks) => ticks.map((t) => spec.tick(t)) },
+      { ...axis, size: 50, space: 26, incrs: spec.steps, grid: { stroke: () => themed("line"), width: 1 }, values: (_, ticks) => ticks.map((t) => spec.tick(t)) },
     ],
     // The first series is drawn last, on top.
     series: [
       {},
-      { stroke: () => colour("second"), width: 1.5, points: { show: false } },
-      { stroke: () => colour("first"), fill: () => `${colour("first")}1f`, width: 1.75, points: { show: false } },
+      { stroke: () => themed("second"), width: 1.5, points: { show: false } },
+      { stroke: () => themed("first"), fill: () => `${themed("first")}1f`, width: 1.75, points: { show: false } },
     ],
   };
 }

@@ -10,7 +10,7 @@ let state;
 let opened;
 
 const keyOf = ({ reason, type }) => JSON.stringify([reason, type]);
-const nameOf = ({ reason, type }) => (type ? `${reason}, ${type}` : reason);
+const nameOf = ({ reason, type }) => (type ? `${reason} (${type})` : reason);
 
 async function load() {
   const asked = opened;

@@ -10,7 +10,9 @@ function storage({ history, outage, lastError, now }) {
   const figure = (value, unit) => el("span", el("b", value), " ", unit);
   return [
     el("p.figures.plain", figure(point ? number(point.calls) : "–", "calls/s"), figure(point?.calls ? duration(point.callTime) : "–", "a call")),
-    el("p.health", outage ? badge("failing", "Failing") : badge("well", "Answering"), lastError ? ["Last error ", when(lastError.at, now)] : "No error since this replica started"),
+    el("dl.health",
+      el("dt", "State"), el("dd", outage ? badge("failing", "Failing") : badge("well", "Answering")),
+      el("dt", "Last error"), el("dd", lastError ? when(lastError.at, now) : "None since it started")),
     (outage || lastError) && el("pre.error", { tabindex: 0, role: "group", "aria-label": "The last storage error" }, outage || lastError.error),
   ];
 }
@@ -31,11 +33,17 @@ const tenants = ({ busiest, throttled }) => [
   throttled.length ? ranking(throttled, "second", (t) => t.throttled, duration) : el("p.quiet", "None."),
 ];
 
+function nextTick(next, now) {
+  const late = secondsBetween(next, now);
+  if (late > overdueSeconds) return [badge("warning", "Overdue"), " due ", when(next, now)];
+  return late > -2 ? "Due now" : ["Next ", when(next, now)];
+}
+
 const schedules = ({ schedules, now }) =>
   rows(schedules, now, "No job is scheduled.", (s) =>
     el("li",
       el("div.what", el("p", el("b", s.type), " ", el("code.quiet", s.cron)), el("p.quiet", s.last ? ["Last sent ", when(s.last, now)] : "Not sent yet")),
-      el("p.side", secondsBetween(s.next, now) > overdueSeconds ? [badge("warning", "Overdue"), " due "] : "Next ", when(s.next, now))));
+      el("p.side", nextTick(s.next, now))));
 
 const migrations = ({ migrations, now }) =>
   rows(migrations, now, "No migration has been run.", (m) =>
@@ -44,7 +52,7 @@ const migrations = ({ migrations, now }) =>
         el("p", el("b", m.script), " ", el("code.quiet", m.id)),
         el("p.quiet", m.items),
         m.active && el("progress.first", { value: m.tenantsDone, max: Math.max(m.tenants, 1), "aria-label": "Tenants done" })),
-      el("div.side",
+      el("div.side.run",
         el("p", m.stalled ? badge("warning", `${m.state}, stalled`) : badge(m.failed ? "warning" : m.active ? "notice" : "neutral", m.state)),
         el("p", `${whole(m.tenantsDone)} of ${count(m.tenants, "tenant")}, `, when(m.updated, now)))));
 
