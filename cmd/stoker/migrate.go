@@ -125,10 +125,10 @@ func (c *migrateResumeCommand) Run(ctx context.Context, a *app) error {
 	if err == nil {
 		err = store.Resume(ctx, c.BulkQueue, c.ID)
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		_, err = c.follow(ctx, a, account, c.ID)
 	}
-	return c.followToVerdict(ctx, a, account, c.ID)
+	return err
 }
 
 type migrateTypesCommand struct{}

@@ -51,20 +51,24 @@ func (f *fleet) spawn() *rig.Process {
 	return f.Account.Start("run", "--listen", "127.0.0.1:0", "--visibility", "3s", "--modules", "cms", "--schedule-media-reconcile", "off", "--schedule-ledger-prune", "off")
 }
 
-// endure calls meanwhile until the run has ended, and kills workers in the middle of pages.
+// endure calls meanwhile until the run has ended, and kills workers in the middle
+// of pages: at most four, since a job that meets five deaths in a row is rightly a dead letter.
 func (f *fleet) endure(id string, meanwhile func()) Run {
 	f.t.Helper()
-	var killed time.Time
+	kills, before := 0, f.run(id)
 	rig.Within(f.t, rig.Patience*time.Duration(2+*pages/1000), "the run to end", func() bool {
 		meanwhile()
-		if time.Since(killed) > 5*time.Second && len(f.writes) > 0 {
+		run := f.run(id)
+		if letters := f.DeadLetters(); len(letters) > 0 {
+			f.t.Fatalf("a dead letter: %+v", *letters[0])
+		}
+		if done := run.Restored/2 + run.Seen() - before.Seen(); kills < 4 && done >= *pages/5*kills && len(f.writes) > 0 {
 			<-f.writes
 			i := f.random.IntN(len(f.workers))
 			f.workers[i].Kill()
-			f.workers[i], killed = f.spawn(), time.Now()
-			f.kills++
+			f.workers[i], f.kills, kills = f.spawn(), f.kills+1, kills+1
 		}
-		return !f.run(id).State.Active()
+		return !run.State.Active() || storage.Sleep(f.t.Context(), 50*time.Millisecond) != nil
 	})
 	return f.run(id)
 }
@@ -210,7 +214,6 @@ func TestTheHeroMigrationHoldsUnderFaultsKillsAndEditors(t *testing.T) {
 		}
 	}
 	check("after adding 1", undone)
-	same(t, "dead letters", 0, len(f.DeadLetters()))
 	if fl.kills == 0 || len(e.edits) == 0 {
 		t.Errorf("%d workers were killed and %d pages edited, so the test proves little", fl.kills, len(e.edits))
 	}

@@ -49,7 +49,7 @@ func (p *part) plan(ctx context.Context, s *Script, at position) (*entry, error)
 			next.Retry = append(next.Retry, row.Key)
 		}
 	} else {
-		next.Scanned, next.PageSize, next.Rounds = last && n == len(rows), nextPageSize(rows[:n]), 0
+		next.Scanned, next.PageSize, next.Rounds = last && n == len(rows), nextPageSize(rows[:n], next.Counts), 0
 		if n > 0 {
 			next.After = &rows[n-1].Key
 		}
@@ -66,12 +66,15 @@ func (at *position) finishIfDone() {
 	}
 }
 
-func nextPageSize(rows []*storage.Row) int {
-	size := 1
+func nextPageSize(rows []*storage.Row, c Counts) int {
+	most, size := largestPage, 1
+	if failing(c) { // so that the run can stop early
+		most = firstPage
+	}
 	for _, row := range rows {
 		size += sizeOf(row.Props)
 	}
-	return max(1, min(largestPage, 5*len(rows), pageBytes*len(rows)/size))
+	return max(1, min(most, 20*len(rows), pageBytes*len(rows)/size))
 }
 
 // nextRows reads the rows to try again or, if there are none, the next page.

@@ -161,12 +161,13 @@ func (s *Store) progress(ctx context.Context, r *record) (progress, error) {
 	return p, err
 }
 
-// hopeless is true once at least 25 items have failed, and nine in ten of all.
-func hopeless(c Counts) bool { return c.Failed >= 25 && c.Failed*10 >= c.Seen()*9 }
+// failing is true while nine items in ten fail, and hopeless once that is no chance.
+func failing(c Counts) bool  { return c.Failed > 0 && c.Failed*10 >= c.Seen()*9 }
+func hopeless(c Counts) bool { return c.Failed >= 25 && failing(c) }
 
 // stopIfHopeless judges by the whole run, since each tenant may have few items.
 func (s *Store) stopIfHopeless(ctx context.Context, r *record, tenant string, at position) error {
-	if r.Halt != "" || at.Failed*10 < at.Seen()*9 {
+	if r.Halt != "" || !failing(at.Counts) {
 		return nil
 	}
 	p, err := s.progress(ctx, r)

@@ -69,10 +69,19 @@ func (p *part) write(ctx context.Context, changes []change, decide func(*collect
 
 // put replaces an item's row, and flags it as a save would.
 func put(s *collection.Session, id string, fields storage.Props, stamp collection.Stamp) (storage.Write, error) {
-	stamp.Flagged = len(collection.RefsIn(s.Tenant, fields)) > 0 || s.Stamp(id).Flagged && !s.Clean(id)
+	stamp.Flagged = len(collection.RefsIn(s.Tenant, fields)) > 0 || s.Stamp(id).Flagged && !s.Clean(id) && !bare(s, id)
 	props, err := seal(s.Partition(), id, fields, stamp)
 	if err != nil {
 		return storage.Write{}, err
 	}
 	return storage.Put(id, s.Rows().Row(id), props), nil
+}
+
+// bare reports whether a row is flagged only because the application wrote it:
+// neither it nor its entry has a reference. Keeping that flag would cost a second
+// write for each row, to fence a settler of an older row; but the application's
+// own write did not fence that one either, and media.reconcile mends both.
+func bare(s *collection.Session, id string) bool {
+	row, entry := s.Rows().Row(id), s.Entry(id)
+	return s.Stamp(id).Foreign && len(entry.Refs)+len(entry.Pending) == 0 && len(collection.RefsIn(s.Tenant, row.Props)) == 0
 }

@@ -90,7 +90,8 @@ func (h *host) answer(r request, replies *gob.Encoder) error {
 	return nil
 }
 
-func (h *host) run(r realm, item *Item) reply {
-	defer h.dog.watch(r.vm)()
-	return r.run(h.program, item, h.json)
+func (h *host) run(r realm, item *Item) (answer reply) {
+	sweep()
+	h.dog.watch(r.vm, func() { answer = r.run(h.program, item, h.json) })
+	return answer
 }

@@ -51,7 +51,11 @@ func (p *Pool) Run(ctx context.Context, s Script, items []Item) ([]Result, error
 	if len(items) == 0 {
 		return nil, nil
 	}
-	replies, err := p.ask(ctx, request{Script: s, Items: items})
+	n := 0
+	for size := 0; n < len(items) && size <= requestBytes; n++ { // what a host holds counts against each item
+		size += sizeOf(items[n].Fields)
+	}
+	replies, err := p.ask(ctx, request{Script: s, Items: items[:n]})
 	results := make([]Result, len(replies))
 	for i, r := range replies {
 		results[i] = r.Result

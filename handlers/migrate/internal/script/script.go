@@ -57,11 +57,16 @@ type Result struct {
 }
 
 func (r Result) size() int {
-	size := 0
-	for _, item := range append(r.Create, Item{Fields: r.Fields}) {
-		for name, value := range item.Fields {
-			size += len(name) + len(value)
-		}
+	size := sizeOf(r.Fields)
+	for _, item := range r.Create {
+		size += sizeOf(item.Fields)
+	}
+	return size
+}
+
+func sizeOf(fields Fields) (size int) {
+	for name, value := range fields {
+		size += len(name) + len(value)
 	}
 	return size
 }

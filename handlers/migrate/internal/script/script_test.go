@@ -75,6 +75,7 @@ func TestARunawayScriptFailsOnlyItsItem(t *testing.T) {
 		{"repeat", `return { fields: { s: "x".repeat(2 ** 30) } }`, errMemory.Error()},
 		{"fill", `new Array(1e9).fill(0)`, either},
 		{"buffer", `new Uint8Array(2 ** 30).fill(1)`, errMemory.Error()},
+		{"buffer that is never touched", `new ArrayBuffer(2 ** 28)`, errMemory.Error()},
 		{"regular expression", `/^(?=a)(a+)+\1$/.test("a".repeat(60) + "!")`, either},
 		{"loop in a built-in", `Array.prototype.indexOf.call({ length: 2 ** 50 }, 1)`, errTime.Error()},
 		{"BigInt power", `return { fields: { n: 3n ** (BigInt(item.id.length) * 10n ** 9n) } }`, either},
@@ -93,6 +94,15 @@ func TestARunawayScriptFailsOnlyItsItem(t *testing.T) {
 				t.Errorf("its neighbours gave %+v and %+v", results[0], results[2])
 			}
 		})
+	}
+}
+
+func TestItemsWithinTheMemoryLimitDoNotAddUp(t *testing.T) {
+	s := function(t, `(globalThis as any).held = new ArrayBuffer(70 * 2 ** 20); return { fields: {} }`)
+	for i, result := range runAll(t, pool(t), s, make([]Item, 8)...) {
+		if result.Failure != "" {
+			t.Errorf("item %d: %s", i, result.Failure)
+		}
 	}
 }
 

@@ -1,7 +1,9 @@
 package script
 
 import (
+	"cmp"
 	"os"
+	"runtime"
 	"runtime/metrics"
 	"sync"
 	"time"
@@ -22,6 +24,7 @@ type watchdog struct {
 
 	mu      sync.Mutex
 	running *goja.Runtime
+	began   time.Duration // the processor time when the patrol first saw it
 }
 
 const watchEvery = 5 * time.Millisecond
@@ -39,34 +42,57 @@ func (w *watchdog) wake() (rest func()) {
 	return w.ticker.Stop
 }
 
-func (w *watchdog) watch(vm *goja.Runtime) (done func()) {
+// watch runs one item.
+func (w *watchdog) watch(vm *goja.Runtime, run func()) {
+	w.mu.Lock()
+	w.running, w.began = vm, 0
+	w.mu.Unlock()
+	run()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.running = vm
-	return func() { w.watch(nil) }
+	checkMemory() // or one quick allocation would be blamed on the next item
+	w.running = nil
+}
+
+// sweep frees what earlier items have left, if that is enough to count against the next.
+func sweep() {
+	if heap() > maxMemory/2 {
+		runtime.GC()
+	}
 }
 
 // patrol ends the process with the lock held, so an item that passed a limit
 // cannot answer and leave the blame to the next.
 func (w *watchdog) patrol() {
-	var watched *goja.Runtime
-	var began time.Duration
-	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
 	for range w.ticker.C {
 		w.mu.Lock()
-		if w.running != watched {
-			watched, began = w.running, cpuTime()
-		}
-		metrics.Read(heap)
-		switch used := cpuTime() - began; {
-		case watched == nil:
-		case heap[0].Value.Uint64() > maxMemory:
-			os.Exit(exitMemory)
-		case used > maxCPU*3/2: // inside a built-in, which no interrupt reaches
-			os.Exit(exitTime)
-		case used > maxCPU:
-			watched.Interrupt(errTime) // which learns the line
+		if w.running != nil {
+			checkMemory()
+			w.checkTime()
 		}
 		w.mu.Unlock()
 	}
+}
+
+func checkMemory() {
+	if heap() > maxMemory {
+		os.Exit(exitMemory)
+	}
+}
+
+func (w *watchdog) checkTime() {
+	now := cpuTime()
+	w.began = cmp.Or(w.began, now)
+	switch used := now - w.began; {
+	case used > maxCPU*3/2: // inside a built-in, which no interrupt reaches
+		os.Exit(exitTime)
+	case used > maxCPU:
+		w.running.Interrupt(errTime) // which learns the line
+	}
+}
+
+func heap() uint64 {
+	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
 }
