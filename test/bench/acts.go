@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -192,7 +193,8 @@ func countJobs(ctx context.Context, queue *storage.Queue) (n int, err error) {
 	}
 }
 
-// fetch times the first request for a path of a running worker, whose answer must hold some text.
+// fetch asks a worker that has just started for a path, until the answer holds
+// some text, in which {n} stands for the size. It times all the requests.
 func fetch(want, path string) act {
 	return func(ctx context.Context, t *trial) error {
 		worker, err := t.serve(ctx, stoker("run"))
@@ -203,8 +205,12 @@ func fetch(want, path string) act {
 		if address == nil {
 			return worker.failure("did not log its address")
 		}
-		start := time.Now()
-		body, err := get(ctx, "http://"+address[1]+path)
+		want := strings.ReplaceAll(want, "{n}", strconv.Itoa(int(t.figures[size])))
+		start, body := time.Now(), ""
+		err = worker.await(func() (bool, error) {
+			body, err = get(ctx, "http://"+address[1]+path)
+			return strings.Contains(body, want) || time.Since(start) > time.Minute, err
+		})
 		if err != nil {
 			return err
 		}

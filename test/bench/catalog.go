@@ -257,7 +257,8 @@ func commands() section {
 			one("status", "`status`, beside dead letters", 10_000, workload.DeadLetters, show("stoker-jobs", "status")),
 			one("dead-list", "`dead list`", 10_000, workload.DeadLetters, show("gallery_", "dead", "list"), prompt),
 			one("dead-list-json", "`dead list --json`", 10_000, workload.DeadLetters, list("dead", "list"), prompt),
-			one("http-metrics", "GET /metrics, beside dead letters", 10_000, workload.DeadLetters, fetch("stoker_", "/metrics"), prompt),
+			one("console-state", "the console's first answer, beside dead letters", 10_000, workload.DeadLetters, fetch(`"dead"`, "/api/state"), prompt),
+			one("console-letters", "the console of a new worker, until it has every dead letter", 10_000, workload.DeadLetters, fetch(`"total":{n},"partial":false`, "/api/state")),
 		},
 	}
 }
