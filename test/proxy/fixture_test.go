@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"net/http"
 	"strconv"
 	"testing"
 
@@ -130,13 +129,12 @@ func equal[T any](t *testing.T, what string, got, want T) {
 	}
 }
 
-func wantError(t *testing.T, err error, status int, code string) *http.Response {
+func wantError(t *testing.T, err error, status int, code string) {
 	t.Helper()
 	re, ok := errors.AsType[*azcore.ResponseError](err)
 	if !ok || re.StatusCode != status || re.ErrorCode != code {
 		t.Fatalf("got %v, want %d %s", err, status, code)
 	}
-	return re.RawResponse
 }
 
 func wantDropped(t *testing.T, err error) {

@@ -1,11 +1,13 @@
 package proxy_test
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 	"github.com/Azure/azure-sdk-for-go/sdk/data/aztables"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azqueue"
@@ -22,7 +24,9 @@ func columns(n int, value any) props {
 // innerError returns the body of a transaction's 202.
 func innerError(t *testing.T, err error) string {
 	t.Helper()
-	body, err := runtime.Payload(wantError(t, err, 202, ""))
+	wantError(t, err, 202, "")
+	reply, _ := errors.AsType[*azcore.ResponseError](err)
+	body, err := runtime.Payload(reply.RawResponse)
 	must(t, err)
 	return string(body)
 }

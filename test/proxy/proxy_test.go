@@ -107,7 +107,7 @@ func TestQueueCallsAreForwardedAndNamed(t *testing.T) {
 type azuriteVersion struct{}
 
 func (azuriteVersion) Do(req *policy.Request) (*http.Response, error) {
-	req.Raw().Header["x-ms-version"] = []string{"2025-11-05"} //nolint:staticcheck // the SDK's own spelling, which this must replace
+	req.Raw().Header["x-ms-version"] = []string{"2025-11-05"} // the SDK's own spelling, which this must replace
 	return req.Next()
 }
 

@@ -85,7 +85,7 @@ func unhex(digits string) (byte, bool) {
 		return 0, false
 	}
 	high, low := hexDigit(digits[0]), hexDigit(digits[1])
-	return byte(high<<4 | low), high >= 0 && low >= 0
+	return byte(high<<4 | low), high >= 0 && low >= 0 //nolint:gosec // two hex digits fit a byte
 }
 
 // hexDigit returns -1 for anything else. Unlike strconv, it makes no error

@@ -65,7 +65,7 @@ func (f *file) block(start int64) ([]byte, error) {
 	b := make([]byte, min(blockSize, f.size-start))
 	n, err := f.r.ReadAt(b, start)
 	// Only a bare EOF is the end of the file. A wrapped one is a lost connection.
-	if n < len(b) && err != nil && err != io.EOF { //nolint:errorlint // as above
+	if n < len(b) && err != nil && err != io.EOF {
 		f.err = err
 		return nil, err
 	}
