@@ -98,6 +98,19 @@ func (m *Message) Load(ctx context.Context, account *storage.Account) (*storage.
 	return blob, err
 }
 
+// Keep makes the payload that the note names new again, if it is there.
+// Pruning goes by a payload's age, so a message that is to wait longer needs it.
+func (m *Message) Keep(ctx context.Context, account *storage.Account) error {
+	if m.Note.Payload == "" {
+		return nil
+	}
+	err := account.Container(PayloadContainer).SetMetadata(ctx, m.Note.Payload, nil, storage.If{})
+	if errors.Is(err, storage.ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
 // Text returns the message as it is sent. Jobs that do not fit are first
 // stored as a payload, which the note then names.
 func (m *Message) Text(ctx context.Context, account *storage.Account) (string, error) {

@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/storage"
 )
 
@@ -113,8 +112,7 @@ func (w *Worker) giveBack(ctx context.Context, m *message, delay time.Duration) 
 		}
 	}
 	if m.payload != nil && time.Since(m.payload.Modified) > 24*time.Hour {
-		// Pruning goes by a payload's age, and this one is still needed.
-		if err := w.cfg.Account.Container(jobs.PayloadContainer).SetMetadata(ctx, m.payload.Name, nil, storage.If{}); err != nil {
+		if err := m.content.Keep(ctx, w.cfg.Account); err != nil {
 			return err
 		}
 	}

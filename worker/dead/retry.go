@@ -72,7 +72,7 @@ func (s *Store) Retry(ctx context.Context, restamp bool, letters ...*Letter) err
 		switch {
 		case err != nil:
 		case !l.job():
-			err, body = s.account.Queue(queue).Send(ctx, l.Body, 0), nil
+			err, body = s.resend(ctx, queue, l.Body), nil
 		case restamp && body[0] == '{':
 			body, err = clock.Restamp(body)
 		}
@@ -92,6 +92,14 @@ func (s *Store) Retry(ctx context.Context, restamp bool, letters ...*Letter) err
 		}
 	}
 	return errors.Join(append(failures, s.Discard(ctx, sent...))...)
+}
+
+func (s *Store) resend(ctx context.Context, queue, text string) error {
+	m, _ := jobs.ParseMessage(text) // text that is unreadable names no payload
+	if err := m.Keep(ctx, s.account); err != nil {
+		return err
+	}
+	return s.account.Queue(queue).Send(ctx, text, 0)
 }
 
 // job reports whether the body is one job, and not the text of a whole message.
