@@ -59,6 +59,7 @@ func startFleet(t *testing.T, account *rig.Account, seed uint64, plan Plan) *Fle
 		p := account.NewProxy()
 		faults := proxy.Mixed(FailureRate)
 		faults.Seed = seed<<2 | uint64(i)
+		faults.HalfContinuation = 1 // few pages end a partition, so it takes every query that is left
 		p.SetFaults(faults)
 		p.Intercept(func(c *proxy.Call, forward func() *proxy.Reply) *proxy.Reply { return f.intercept(i, c, forward) })
 		f.Proxies = append(f.Proxies, p)

@@ -16,7 +16,7 @@ import (
 
 var (
 	seed   = flag.Uint64("seed", 1, "the seed of the history and the faults")
-	size   = flag.Int("jobs", 100_000, "the jobs in the history, at least 5,000")
+	size   = flag.Int("jobs", 100_000, "the jobs in the history, at least 2,500")
 	outage = flag.Duration("outage", time.Minute, "how long storage is out")
 )
 
@@ -24,6 +24,7 @@ var (
 // what the survivor has kept.
 const (
 	rounds          = 5
+	throttledRound  = 1
 	outageRound     = 2
 	suspensionEvery = 500 // jobs
 )
@@ -31,23 +32,18 @@ const (
 func TestMain(m *testing.M) { rig.Main(m) }
 
 func TestNothingIsLostDoubledOrLeakedOverALongRun(t *testing.T) {
-	if *size < 5000 {
-		t.Fatal("-jobs must be at least 5000, or there is no room for every fault")
+	if *size < rounds*suspensionEvery {
+		t.Fatal("-jobs must be at least 2500, or there is no room for every fault")
 	}
 	history := model.Generate(*seed, shape(*size))
 	trial := chaos.Start(t, history, chaos.Plan{Kills: *size / 500, Stalls: *size / 1000, Survivor: true, Backlog: 40})
-	for _, p := range trial.Proxies {
-		p.SetThrottle(
-			proxy.Throttle{RowsPerSecond: 60, Partitions: func(key string) bool { return strings.HasPrefix(key, "gallery_0") }},
-			proxy.Throttle{RowsPerSecond: proxy.AzureRowsPerSecond})
-	}
-
 	gauge, began := watch(t, trial.Fleet), time.Now()
 	stretches := *size / suspensionEvery / rounds // in a round
 	var samples []sample
 	for round := range rounds {
 		for i := range stretches {
 			stretch := round*stretches + i
+			throttle(trial.Fleet, round == throttledRound && i == stretches-1)
 			trial.Suspend(stretch % len(trial.Proxies))
 			trial.Play(len(history.Steps) * (stretch + 1) / (rounds * stretches))
 			if round == outageRound && i == 0 {
@@ -71,6 +67,15 @@ func shape(jobs int) model.Shape {
 	s.Spread, s.Packed, s.PackSize = 1000, 0.8, 50
 	s.Mix[model.Save], s.Mix[model.Trash] = 60, 6
 	return s
+}
+
+// throttle keeps partitions to Azure's target, which Azurite is too slow to
+// reach, and on request one tenant's to a trickle.
+func throttle(fleet *chaos.Fleet, starve bool) {
+	starved := func(key string) bool { return starve && strings.HasPrefix(key, "gallery_0") }
+	for _, p := range fleet.Proxies {
+		p.SetThrottle(proxy.Throttle{RowsPerSecond: 5, Partitions: starved}, proxy.Throttle{RowsPerSecond: proxy.AzureRowsPerSecond})
+	}
 }
 
 func checkToll(t *testing.T, toll chaos.Toll) {
