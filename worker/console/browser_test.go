@@ -44,7 +44,7 @@ func newBrowser(t *testing.T) browser {
 
 func (b browser) play(f *fixture, scene, argument string) {
 	f.t.Helper()
-	node := exec.CommandContext(f.t.Context(), "node", "play.mjs", b.chromium, f.server.URL, scene, argument)
+	node := exec.CommandContext(f.t.Context(), "node", "play.mjs", b.chromium, f.url, scene, argument)
 	node.Dir = b.dir
 	if output, err := node.CombinedOutput(); err != nil {
 		f.t.Fatalf("the scene %s: %v\n%s", scene, err, output)

@@ -44,7 +44,7 @@ type fixture struct {
 	direct  *storage.Account
 	worker  *worker.Worker
 	console *Console
-	server  *httptest.Server
+	url     string
 	token   string
 
 	mu      sync.Mutex
@@ -54,7 +54,7 @@ type fixture struct {
 // newFixture marks the test as parallel.
 func newFixture(t *testing.T, cfg Config) *fixture {
 	t.Parallel()
-	f := &fixture{Account: rig.New(t), t: t, token: cfg.Token, server: httptest.NewUnstartedServer(nil)}
+	f := &fixture{Account: rig.New(t), t: t, token: cfg.Token}
 	f.direct = f.open(storage.Config{ConnectionString: f.Direct})
 	registry := prometheus.NewRegistry()
 	var err error
@@ -75,14 +75,16 @@ func newFixture(t *testing.T, cfg Config) *fixture {
 	_, err = f.direct.Create(t.Context(), f.worker.Schema())
 	f.check(err)
 
-	cfg.Worker, cfg.Address = f.worker, cmp.Or(cfg.Address, f.server.Listener.Addr())
+	server := httptest.NewUnstartedServer(nil)
+	cfg.Worker, cfg.Address = f.worker, cmp.Or(cfg.Address, server.Listener.Addr())
 	f.console, err = New(cfg)
 	f.check(err)
 	mux := f.worker.Mux()
 	mux.Handle("/", f.console)
-	f.server.Config.Handler = mux
-	f.server.Start()
-	t.Cleanup(f.server.Close)
+	server.Config.Handler = mux
+	server.Start()
+	f.url = server.URL
+	t.Cleanup(server.Close)
 	f.background(f.console.Run)
 	return f
 }
@@ -165,13 +167,13 @@ type answer struct {
 // request takes headers as names and values in turn.
 func (f *fixture) request(method, path, body string, headers ...string) answer {
 	f.t.Helper()
-	r, err := http.NewRequestWithContext(f.t.Context(), method, f.server.URL+path, strings.NewReader(body))
+	r, err := http.NewRequestWithContext(f.t.Context(), method, f.url+path, strings.NewReader(body))
 	f.check(err)
 	for header := range slices.Chunk(headers, 2) {
 		r.Header.Set(header[0], header[1])
 	}
 	r.Host = cmp.Or(r.Header.Get("Host"), r.Host)
-	response, err := f.server.Client().Do(r)
+	response, err := http.DefaultClient.Do(r)
 	f.check(err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)

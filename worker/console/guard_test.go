@@ -56,7 +56,7 @@ func TestAnotherSiteMayLinkToThePageButNotUseTheAPI(t *testing.T) {
 	f.wantRefused(http.StatusForbidden, "Origin", "https://example.com")
 	f.wantRefused(http.StatusForbidden, "Origin", "null")
 	f.wantStatus(http.StatusOK, "/", "Sec-Fetch-Site", "cross-site")
-	f.wantStatus(http.StatusOK, "/api/state", "Origin", f.server.URL)
+	f.wantStatus(http.StatusOK, "/api/state", "Origin", f.url)
 	f.wantStatus(http.StatusMethodNotAllowed, "/api/pause?tenant=north")
 }
 

@@ -29,8 +29,12 @@ type history struct {
 
 func (c *Console) record(ctx context.Context) {
 	for {
-		families, _ := c.worker.Config().Metrics.Gather() // one collector's failure leaves the others' figures
-		c.history.add(read(time.Now(), families, c.worker.Activity().Queues))
+		cfg, queues := c.worker.Config(), c.worker.Activity().Queues
+		if cfg.Account.Health() != nil {
+			queues = nil // the last measurement may be old, and a gap says so
+		}
+		families, _ := cfg.Metrics.Gather() // one collector's failure leaves the others' figures
+		c.history.add(read(time.Now(), families, queues))
 		if storage.Sleep(ctx, sampleInterval) != nil {
 			return
 		}

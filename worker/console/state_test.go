@@ -82,6 +82,7 @@ func TestTheStateFollowsAWorkerThroughWorkThrottlingAndAnOutage(t *testing.T) {
 
 	f.Proxy.SetOutage(proxy.Forbidden)
 	f.until("the outage to show", func(s state) bool { return s.Verdict.Level == failing && s.Outage != "" && s.Pauses.Error != "" })
+	f.until("a gap in the depth", func(s state) bool { return s.History[len(s.History)-1].Depth == nil })
 	f.Proxy.SetOutage(proxy.NoOutage)
 }
 

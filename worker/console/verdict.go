@@ -95,7 +95,7 @@ func judge(e evidence) verdict {
 	case e.now.Throttles > 0:
 		return say(notice, "The queues are keeping up, although %s.", e.throttling())
 	case len(e.pauses) > 0:
-		return say(notice, "There is no backlog, but %s.", e.pausing())
+		return say(notice, "Jobs are keeping up, except that %s.", e.pausing())
 	case bulk.behind && bulk.State == status.Draining:
 		return say(notice, "Jobs are keeping up, and the bulk work in %s will be done in about %s.", bulk.Queue, drainTime(bulk))
 	case bulk.behind:

@@ -63,7 +63,7 @@ function chart(spec) {
   new ResizeObserver(() => plot.setSize({ width: frame.clientWidth, height })).observe(frame);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => plot.redraw());
   return {
-    card: el("section.card", { "aria-label": spec.title }, el("header", el("h2", spec.title), scope), figures, frame),
+    card: el("section.card", { "aria-label": spec.title }, el("header", el("h2.clip", spec.title), scope), figures, frame),
     draw(points) {
       history = points;
       plot.setData(["time", keys[1], keys[0]].map((key) => points.map((point) => point[key])));

@@ -7,7 +7,7 @@ export const moment = (time) => new Date(time).toLocaleString(undefined, { dateS
 export const secondsBetween = (from, to) => (new Date(to) - new Date(from)) / 1000;
 
 export function duration(seconds, figure = number) {
-  if (seconds > 0 && seconds < 1) return `${whole(seconds * 1000)} ms`;
+  if (seconds > 0 && seconds < 1) return `${seconds < 0.001 ? "<1" : whole(seconds * 1000)} ms`;
   if (seconds < 90) return `${figure(seconds)} s`;
   if (seconds < 5400) return `${figure(seconds / 60)} min`;
   if (seconds < 172800) return `${figure(seconds / 3600)} h`;

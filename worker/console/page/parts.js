@@ -1,5 +1,5 @@
 import { el } from "./dom.js";
-import { moment, relative, secondsBetween, sentence } from "./format.js";
+import { moment, relative, secondsBetween } from "./format.js";
 
 const staleSeconds = 45;
 
@@ -9,7 +9,7 @@ export const when = (time, now) => el("time", { datetime: time, title: moment(ti
 
 // Says so if a panel is not current.
 export function staleness({ at, error }, now) {
-  if (error) return el("p.problem", at ? ["Last read ", when(at, now), ". "] : "Cannot be read. ", sentence(error));
+  if (error) return el("p.problem", at ? ["Last read ", when(at, now), "; since then: "] : "Cannot be read: ", error);
   return at && secondsBetween(at, now) > staleSeconds && el("p.note", "As of ", when(at, now), ".");
 }
 
