@@ -13,13 +13,7 @@ import (
 	"github.com/stokerhq/stoker/worker"
 )
 
-const (
-	// A commit looks for its reserve again after a quarter of the time that it has waited, within these.
-	minCommitWait = time.Second
-	maxCommitWait = 30 * time.Second
-
-	resultsAtOnce = 16
-)
+const resultsAtOnce = 16
 
 // Register gives w the oc.* jobs, their metrics and their schema. It schedules none.
 func Register(w *worker.Worker, cfg Config) error {
@@ -61,7 +55,7 @@ func (s *Store) handle(ctx context.Context, batch []worker.Job) ([]worker.Outcom
 	}
 	outcomes := make([]worker.Outcome, len(batch))
 	for i, r := range requests {
-		outcomes[i] = r.outcome(time.Since(batch[i].Version.Time()), s.cfg.ReservationTTL)
+		outcomes[i] = s.outcome(batch[i], r)
 	}
 	return outcomes, nil
 }
@@ -79,12 +73,15 @@ func (s *Store) recall(ctx context.Context, job worker.Job, r *request) error {
 	return err
 }
 
-func (r *request) outcome(age, ttl time.Duration) worker.Outcome {
-	switch code, _ := errors.AsType[Code](r.err); {
-	case r.moot:
+func (s *Store) outcome(job worker.Job, r *request) worker.Outcome {
+	if r.early {
+		if delay, again := s.waits.next(job.ID, job.Version.Time(), time.Now()); again {
+			return worker.Outcome{Err: worker.Later(delay)}
+		}
+	}
+	s.waits.end(job.ID)
+	if code, _ := errors.AsType[Code](r.err); r.moot {
 		return worker.Outcome{Superseded: true, Code: string(code)}
-	case r.early && age < ttl:
-		return worker.Outcome{Err: worker.Later(max(min(age/4, ttl-age, maxCommitWait), minCommitWait))}
 	}
 	return worker.Outcome{ETag: r.etag, Err: refuse(r.err)}
 }

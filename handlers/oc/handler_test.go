@@ -100,6 +100,21 @@ func TestACommitWaitsForItsReserveForTheTTL(t *testing.T) {
 	equal(t, f.deadLetters()[0].Reason, "no_reservation")
 }
 
+func TestACommitThatSpentTheTTLInTheQueueStillMeetsItsReserve(t *testing.T) {
+	f := setUp(t, oc.Config{})
+	var bodies [][]byte
+	for _, args := range []jobs.Args{commit("1.0.0", "t1"), reserve("1.0.0", "t1")} {
+		body, _, err := f.producer().Encode(f.ctx, args, jobs.WithTime(time.Now().Add(-stale)))
+		is(t, err, nil)
+		bodies = append(bodies, body)
+	}
+	is(t, f.producer().Post(f.ctx, bodies...), nil)
+	f.work()
+	f.drained()
+	equal(t, f.states(), map[string]string{"1.0.0": "committed"})
+	equal(t, len(f.deadLetters()), 0)
+}
+
 func TestARefusedReserveStaysRefusedWhenItIsRepeated(t *testing.T) {
 	f := setUp(t, oc.Config{})
 	f.work()

@@ -21,6 +21,7 @@ type Store struct {
 	files         files
 	cursor        *cursor
 	census        *census
+	waits         *waits
 }
 
 // NewStore checks cfg and returns its store. It makes no call.
@@ -38,6 +39,7 @@ func NewStore(account *storage.Account, cfg Config) (*Store, error) {
 		files:  newFiles(account, cfg),
 		cursor: &cursor{table: table, ledger: ledger, turn: semaphore.NewWeighted(1)},
 		census: newCensus(),
+		waits:  newWaits(cfg.ReservationTTL),
 	}, nil
 }
 
