@@ -45,6 +45,17 @@ func TestACommitSucceedsOnceTheLastFileIsThere(t *testing.T) {
 	is(t, f.store.Commit(f.ctx, commit("1.0.0", "t1")), nil)
 }
 
+func TestFilesThatARegistryKeepsPrivateAreNotMissedInPublic(t *testing.T) {
+	f := setUp(t, withFiles())
+	f.registryReserves(card("1.0.0"), "t1", stale)
+	f.upload("1.0.0")
+	for _, name := range []string{"server.js", "server.js.map", "server.json", ".cache/a.png"} {
+		f.write(private, "card/1.0.0/img/"+name, "")
+	}
+	must(f.store.Reclaim(f.ctx, false))(t)
+	equal(t, f.states(), map[string]string{"1.0.0": "committed"})
+}
+
 func TestTheComponentsFolderCanBeAnother(t *testing.T) {
 	cfg := withFiles()
 	cfg.ComponentsDir = "components/eu/"

@@ -89,8 +89,9 @@ func within(names []string, folder string) []string {
 }
 
 // secret reports whether a registry keeps a file out of the public container.
+// Its pattern is open at the end, so it also takes in server.json and server.js.map.
 func secret(name string) bool {
-	return path.Base(name) == "server.js" || strings.Contains("/"+name, "/.")
+	return strings.Contains("/"+name, "/server.js") || strings.Contains("/"+name, "/.")
 }
 
 // parseObject reads a JSON object as leniently as Node reads a file.
