@@ -62,8 +62,8 @@ func (w *Worker) measureQueues(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if received := s.oldest.Swap(0); b.Depth > 0 && received != 0 && (b.Oldest.IsZero() || received < b.Oldest.Unix()) {
-			b.Oldest = time.Unix(received, 0)
+		if waited := time.Duration(s.waited.Swap(0)) * time.Second; b.Depth > 0 && waited > b.Age() {
+			b.Oldest = b.Now.Add(-waited)
 		}
 		expiry := math.Inf(1)
 		if !b.Expires.IsZero() {

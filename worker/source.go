@@ -26,9 +26,9 @@ type source struct {
 	// that lanes gain by waiting for them.
 	streaming atomic.Bool
 
-	// oldest is the earliest that a message received since the last
-	// measurement was queued, in Unix seconds. Peeking cannot see those.
-	oldest atomic.Int64
+	// waited is the longest that a message received since the last measurement
+	// had been queued, in whole seconds. Peeking cannot see those.
+	waited atomic.Int64
 
 	wake chan struct{} // a message has just been made visible
 }
@@ -99,9 +99,7 @@ func (w *Worker) fetch(ctx context.Context, s *source, n int) []*message {
 	messages := make([]*message, len(received))
 	for i, raw := range received {
 		messages[i] = w.open(s, raw)
-		if queued, oldest := messages[i].queued().Unix(), s.oldest.Load(); oldest == 0 || queued < oldest {
-			s.oldest.Store(queued)
-		}
+		s.waited.Store(max(s.waited.Load(), int64(time.Since(messages[i].queued())/time.Second)))
 	}
 	return messages
 }
