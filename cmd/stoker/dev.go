@@ -92,7 +92,7 @@ func (c *devCommand) startAzurite(ctx context.Context, a *app) (*azurite.Server,
 		return nil, fmt.Errorf("%w; say where to keep the data with --data-dir", err)
 	}
 	a.Notef("Starting Azurite, with its data in %s.", dir)
-	return azurite.Start(ctx, azurite.Options{Dir: dir, Port: c.AzuritePort, Progress: a.Stderr})
+	return azurite.Start(ctx, azurite.Options{Dir: dir, Port: c.AzuritePort, AnyAPIVersion: true, Progress: a.Stderr})
 }
 
 // serve runs the worker and all that goes with it, until ctx ends.

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob"
+
 	"github.com/stokerhq/stoker/handlers/content"
 	"github.com/stokerhq/stoker/handlers/media"
 	"github.com/stokerhq/stoker/internal/azurite"
@@ -83,6 +85,18 @@ func TestDevShowsSamplesFollowsMediaAndKeepsItsData(t *testing.T) {
 	if calls := f.Proxy.Stats().ByOperation; len(calls) > 0 {
 		t.Errorf("the environment's account was called: %v", calls)
 	}
+}
+
+func TestDevAdmitsAnSDKThatIsNewerThanAzurite(t *testing.T) {
+	f := newFixture(t)
+	dev := startDev(f, "--azurite-port", "0", "--data-dir", t.TempDir())
+	key, err := azblob.NewSharedKeyCredential(azurite.AccountName, azurite.AccountKey)
+	f.must(err)
+	blobs, err := azblob.NewClientWithSharedKeyCredential(dev.account.Endpoint(storage.BlobKind), key, nil)
+	f.must(err)
+	_, err = blobs.ServiceClient().NewContainerClient(jobs.MediaContainer).GetProperties(t.Context(), nil)
+	f.must(err)
+	dev.stop(t)
 }
 
 func TestDevStopsOnlyTheAzuriteThatItStarted(t *testing.T) {

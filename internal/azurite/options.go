@@ -27,12 +27,19 @@ type Options struct {
 	// travel in one environment variable, which on Windows holds about 300.
 	Accounts []string
 
+	// AnyAPIVersion admits the current Azure SDKs, which ask for a newer API
+	// than Azurite knows. Tests leave it off, as an Azurite run by hand does.
+	AnyAPIVersion bool
+
 	// Progress, if set, is told when Azurite has to be installed first.
 	Progress io.Writer
 }
 
 func (o Options) args() []string {
 	args := []string{"--silent", "--disableTelemetry"}
+	if o.AnyAPIVersion {
+		args = append(args, "--skipApiVersionCheck")
+	}
 	for i, service := range []string{"blob", "queue", "table"} {
 		port := 0
 		if o.Port != 0 {
