@@ -28,7 +28,7 @@ func (w *Worker) record(ctx context.Context, b *batch) {
 		if result.Outcome == jobs.Dead {
 			letters = append(letters, &dead.Letter{
 				ID: t.ID, Tenant: t.lane.Tenant, Type: t.envelope.Type, Reason: result.Code, Error: result.Error,
-				Queue: t.message.source.queue.Name, Body: string(t.envelope.Body),
+				Queue: t.message.source.queue.Name, Body: string(t.envelope.Body), Version: t.Version,
 			})
 		}
 		if _, key := t.receipt().ResultKeys(); t.Reply && results[key].Outcome == "" {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
+	"slices"
 
 	"github.com/stokerhq/stoker/internal/terminal"
 	"github.com/stokerhq/stoker/jobs"
@@ -51,8 +53,11 @@ type letterSet struct {
 	n   int
 }
 
-func (s deadSelection) letters(ctx context.Context, store *dead.Store) (letterSet, error) {
-	if len(s.IDs) == 0 {
+func (s deadSelection) letters(ctx context.Context, store *dead.Store, inOrder bool) (letterSet, error) {
+	if len(s.IDs) == 0 && inOrder {
+		all, n, err := store.InOrder(ctx, s.filter())
+		return letterSet{all, n}, err
+	} else if len(s.IDs) == 0 {
 		return lettersNow(ctx, store, s.filter())
 	}
 	named := map[letterKey]*dead.Letter{}
@@ -66,7 +71,7 @@ func (s deadSelection) letters(ctx context.Context, store *dead.Store) (letterSe
 		}
 	}
 	return letterSet{n: len(named), all: func(yield func(*dead.Letter, error) bool) {
-		for _, l := range named {
+		for _, l := range slices.SortedFunc(maps.Values(named), dead.Compare) {
 			if !yield(l, nil) {
 				return
 			}
@@ -118,13 +123,13 @@ func (s letterSet) inBatches(do func([]*dead.Letter) error) error {
 }
 
 // each calls do on the chosen letters, a batch at a time, and says what it did.
-func (s deadSelection) each(ctx context.Context, a *app, did string, do func(*dead.Store, []*dead.Letter) error) error {
+func (s deadSelection) each(ctx context.Context, a *app, did string, inOrder bool, do func(*dead.Store, []*dead.Letter) error) error {
 	account, err := a.account()
 	if err != nil {
 		return err
 	}
 	store := dead.New(account)
-	letters, err := s.letters(ctx, store)
+	letters, err := s.letters(ctx, store, inOrder)
 	if err != nil {
 		return err
 	}
@@ -167,7 +172,7 @@ func (c *deadRetryCommand) Run(ctx context.Context, a *app) error {
 	if err := c.check(a.env, c.Restamp); err != nil {
 		return err
 	}
-	return c.each(ctx, a, "Retried", func(store *dead.Store, letters []*dead.Letter) error {
+	return c.each(ctx, a, "Retried", c.Restamp, func(store *dead.Store, letters []*dead.Letter) error {
 		return store.Retry(ctx, c.Restamp, letters...)
 	})
 }
@@ -187,7 +192,7 @@ func (c *deadDiscardCommand) Run(ctx context.Context, a *app) error {
 	if err := c.check(a.env, true); err != nil {
 		return err
 	}
-	return c.each(ctx, a, "Discarded", func(store *dead.Store, letters []*dead.Letter) error {
+	return c.each(ctx, a, "Discarded", false, func(store *dead.Store, letters []*dead.Letter) error {
 		return store.Discard(ctx, letters...)
 	})
 }

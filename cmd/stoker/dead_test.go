@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/test/proxy"
@@ -80,6 +81,39 @@ func TestRetryIgnoresLettersThatDieWhileItRuns(t *testing.T) {
 	f.letters(5)
 	f.drain("--log-level", "error")
 	wantNoText(t, f.letters(lettersAtOnce+1, "--tenant", "north")[0].ID, "north-")
+}
+
+func TestRestampedJobsKeepTheirOrder(t *testing.T) {
+	f := setUpFixture(t)
+	const items, saves = 10, lettersAtOnce + 200 // more than one batch
+	ahead := time.Now().Add(2 * time.Hour)
+	var bodies [][]byte
+	for n := range saves {
+		bodies = append(bodies, fmt.Appendf(nil, `{"id":"save-%d","type":"content.save","time":%q,"data":{"tenant":"north","type":"Artwork","id":"a%d","fields":{"round":%d}}}`,
+			n, ahead.Add(time.Duration(n)*time.Millisecond).Format(time.RFC3339Nano), n%items, n/items))
+	}
+	f.must(jobs.NewProducer(f.direct, jobs.DefaultQueue).Post(t.Context(), bodies...))
+	f.drain()
+	f.ok("dead", "retry", "--reason", dead.FutureTime, "--restamp")
+	f.drain()
+	f.letters(0)
+	rows := f.ok("content", "list", "north", "Artwork", "--json").Stdout
+	if strings.Count(rows, fmt.Sprintf(`"round":%d}`, saves/items-1)) != items {
+		t.Errorf("not every item holds its last save:\n%s", rows)
+	}
+}
+
+func TestRetriedJobsOfOneTimeKeepTheirPlaces(t *testing.T) {
+	f := setUpFixture(t)
+	var pack []string
+	for n := range 20 {
+		pack = append(pack, fmt.Sprintf(`{"id":"save-%d","type":"content.save","time":"2020-01-01T00:00:00Z","data":{"tenant":"north","type":"Artwork","id":"a","fields":{"place":%d}}}`, n, n))
+	}
+	f.send("[" + strings.Join(pack, ",") + "]")
+	f.drain("--modules", "oc")
+	f.ok("dead", "retry", "--all")
+	f.drain()
+	wantText(t, f.ok("content", "list", "north", "Artwork", "--json").Stdout, `"place":19`)
 }
 
 func TestAVariableNarrowsADiscardButNeverWidensOrStartsOne(t *testing.T) {

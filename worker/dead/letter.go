@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/storage"
 )
 
@@ -59,8 +60,14 @@ type Letter struct {
 	// A listed letter may lack it until [Store.Load].
 	Body string `json:"body"`
 
+	// Version is where the job stood among others, which a retry keeps.
+	Version jobs.Version `json:"-"`
+
 	row *storage.Row
 }
+
+// Compare orders letters as their jobs were ordered.
+func Compare(a, b *Letter) int { return a.Version.Compare(b.Version) }
 
 // idKey starts the RowKey of every letter with that id.
 func idKey(id string) string { return storage.Digest(id)[:32] }
@@ -78,6 +85,7 @@ func (l *Letter) props() storage.Props {
 	props := storage.Props{
 		"id": storage.String(clip(l.ID)), "tenant": storage.String(l.Tenant), "type": storage.String(clip(l.Type)),
 		"reason": storage.String(l.Reason), "error": storage.String(clip(l.Error)), "queue": storage.String(l.Queue),
+		"nanos": storage.Int(l.Version.Nanos), "place": storage.Int(int64(l.Version.Place)),
 	}
 	if l.inline() {
 		props["body"] = storage.String(l.Body)
@@ -99,5 +107,6 @@ func letterOf(row *storage.Row) *Letter {
 	return &Letter{
 		ID: text("id"), Tenant: text("tenant"), Type: text("type"), Reason: text("reason"), Error: text("error"),
 		Queue: text("queue"), Died: row.Timestamp, Key: row.Key, Body: text("body"), row: row,
+		Version: jobs.Version{Nanos: row.Props.Int("nanos"), Place: int(row.Props.Int("place")), ID: text("id")},
 	}
 }

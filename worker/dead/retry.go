@@ -55,9 +55,10 @@ func (s *Store) Discard(ctx context.Context, letters ...*Letter) error {
 	return nil
 }
 
-// Retry sends listed letters to the queues that they came from, and discards
-// them. With restamp each goes as a new job, with a new id and the time now. A
-// letter that cannot be sent stays, and is named in the error; the others go.
+// Retry sends listed letters to the queues that they came from, in the order of
+// their jobs, and discards them. With restamp each goes as a new job, with a new
+// id and the time now; see [Store.InOrder] for more than one call.
+// A letter that cannot be sent stays, and is named in the error; the others go.
 func (s *Store) Retry(ctx context.Context, restamp bool, letters ...*Letter) error {
 	var (
 		clock    jobs.Clock
@@ -65,7 +66,7 @@ func (s *Store) Retry(ctx context.Context, restamp bool, letters ...*Letter) err
 		failures []error
 		bodies   = map[string][][]byte{}
 	)
-	for _, l := range letters {
+	for _, l := range slices.SortedStableFunc(slices.Values(letters), Compare) {
 		queue := cmp.Or(l.Queue, jobs.DefaultQueue)
 		err := s.Load(ctx, l)
 		body := []byte(l.Body)

@@ -2,6 +2,7 @@ package dead
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"maps"
 	"slices"
@@ -77,7 +78,7 @@ func (f Filter) query() storage.Query {
 		}
 	}
 	if f.Brief {
-		q.Select = []string{"id", "tenant", "type", "reason", "error", "queue", "blob"}
+		q.Select = []string{"id", "tenant", "type", "reason", "error", "queue", "blob", "nanos", "place"}
 	}
 	return q
 }
@@ -96,6 +97,34 @@ func (s *Store) List(ctx context.Context, f Filter) iter.Seq2[*Letter, error] {
 			}
 		}
 	}
+}
+
+// InOrder yields the letters that are there now, in the order of their jobs,
+// and says how many. Restamping needs that order from one [Store.Retry] to the
+// next, or an older write would win. It costs a call for each letter.
+func (s *Store) InOrder(ctx context.Context, f Filter) (iter.Seq2[*Letter, error], int, error) {
+	var letters []*Letter
+	f.Brief = true
+	for l, err := range s.List(ctx, f) {
+		if err != nil {
+			return nil, 0, err
+		}
+		letters = append(letters, l)
+	}
+	slices.SortFunc(letters, Compare)
+	return func(yield func(*Letter, error) bool) {
+		for _, brief := range letters {
+			l := *brief // so that the body is not kept
+			// Any other failure is this letter's alone, and Retry names it.
+			if err := s.Load(ctx, &l); errors.Is(err, storage.ErrUnavailable) {
+				yield(nil, err)
+				return
+			}
+			if !yield(&l, nil) {
+				return
+			}
+		}
+	}, len(letters), nil
 }
 
 // Count returns how many letters there are, counting no further than limit.
