@@ -119,6 +119,15 @@ func TestAFormWithTooManyFieldsKeepsThemAll(t *testing.T) {
 	noError(t, props.Check(2, 0))
 }
 
+func TestAFormCannotShadowTheKeysThatJavaScriptReads(t *testing.T) {
+	props, err := jobs.Submit{Fields: jobs.Fields{"partitionKey": "south:contact", "rowKey": "other", "etag": "*", "timestamp": 1}}.Props()
+	noError(t, err)
+	const want = `{"etag":"*","partitionKey":"south:contact","rowKey":"other","timestamp":1}`
+	if len(props) != 1 || props[jobs.ExtraFields].Text() != want {
+		t.Errorf("got %v", props)
+	}
+}
+
 func TestExtraFieldsOverAColumnAreNamed(t *testing.T) {
 	errorSays(t, problemOf(t, submissionOf(`{"your-story":`+quoted(32000, "")+`}`)), `gathers the fields ["your-story"]`)
 }

@@ -52,7 +52,7 @@ func (s Submit) Props() (storage.Props, error) {
 		if raw, err := rawJSON(s.Fields[name]); name == Bookkeeping || err == nil && raw.Kind() == 'n' {
 			continue
 		}
-		if name == SubmittedAt || name == ExtraFields || storage.CheckColumn(name) != nil || len(columns.Props) == room {
+		if !formColumn(name) || len(columns.Props) == room {
 			extra[name] = s.Fields[name]
 		} else if err := columns.Set(name, s.Fields[name]); err != nil {
 			return nil, err
@@ -69,4 +69,17 @@ func (s Submit) Props() (storage.Props, error) {
 		}
 	}
 	return columns.Props, columns.Check()
+}
+
+// formColumn reports whether a submitted field may have a column of its name.
+func formColumn(name string) bool {
+	switch name {
+	case SubmittedAt, ExtraFields:
+		return false
+	case "partitionKey", "rowKey", "etag", "timestamp":
+		// The JavaScript SDK gives a row's own keys these names. Either the field
+		// would be hidden, or a visitor would choose which row it passes for.
+		return false
+	}
+	return storage.CheckColumn(name) == nil
 }
