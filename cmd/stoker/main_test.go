@@ -34,6 +34,8 @@ func TestWrongUsageExitsWithTwoAndMakesNoCall(t *testing.T) {
 		"version extra":                         "unexpected argument",
 		"run --visibility soon":                 "--visibility",
 		"run --visibility 1ms":                  "from 1s to 1h",
+		"run --visibility 0":                    "from 1s to 1h",
+		"run --job-timeout 0":                   "--job-timeout",
 		"run --modules shop":                    "--modules",
 		"run --queue No_Good":                   "No_Good",
 		"run --listen nowhere":                  "HOST:PORT",

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/stokerhq/stoker/handlers"
@@ -50,6 +51,17 @@ Examples:
 	stoker run --schedule-media-reconcile "TZ=Europe/Oslo 0 4 * * *"`
 }
 
+// Validate refuses a zero, which to package worker means the default.
+func (c *runCommand) Validate() error {
+	switch {
+	case c.Visibility == 0:
+		return errors.New("--visibility must be from 1s to 1h")
+	case c.JobTimeout == 0:
+		return errors.New("--job-timeout must be over 0; there is always a limit")
+	}
+	return nil
+}
+
 func (c *runCommand) Run(ctx context.Context, a *app) error {
 	log, registry := newLogger(a.Stderr, c.LogLevel, c.LogFormat), newRegistry()
 	account, err := a.connection.open(storage.Config{Metrics: registry})
@@ -62,7 +74,8 @@ func (c *runCommand) Run(ctx context.Context, a *app) error {
 	}
 	defer flush()
 	w, err := c.worker(worker.Config{
-		Account: account, Visibility: c.Visibility, Timeout: c.JobTimeout, Grace: c.Grace, Drain: c.Drain,
+		Account: account, Visibility: c.Visibility, Timeout: c.JobTimeout, Drain: c.Drain,
+		Grace:        cmp.Or(c.Grace, time.Nanosecond), // none, and not the default
 		VerifySchema: a.connection.NoManageSchema, Logger: log, Metrics: registry, Tracing: tracing,
 	}, c.Schedule.schedules())
 	if err != nil {
