@@ -33,13 +33,13 @@ func (c *Clock) Stamp(e *Envelope) {
 	c.last, e.Time = now, now
 }
 
-// Restamp returns a job with a new id and time, and every other key as it was.
-func (c *Clock) Restamp(body []byte) ([]byte, error) {
+// Restamp returns a job with the given id and a new time, and every other key as it was.
+func (c *Clock) Restamp(body []byte, id string) ([]byte, error) {
 	var job map[string]any
 	if err := json.Unmarshal(body, (*Fields)(&job), lenient()); err != nil {
 		return nil, err
 	}
-	var e Envelope
+	e := Envelope{ID: id}
 	c.Stamp(&e)
 	job["id"], job["time"] = e.ID, e.Time
 	return json.Marshal(job, lenient(), json.Deterministic(true), jsontext.PreserveRawStrings(true))

@@ -8,6 +8,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/google/uuid"
+
 	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/storage"
 )
@@ -74,6 +76,12 @@ func idKey(id string) string { return storage.Digest(id)[:32] }
 
 // key is the same for every repeat of a job, so that repeats collapse.
 func (l *Letter) key() string { return idKey(l.ID) + storage.Digest(l.Body)[:32] }
+
+// nextID is the id of the job once it is restamped. It follows from the letter,
+// so that a retry which was cut short can be run again.
+func (l *Letter) nextID() string {
+	return uuid.NewSHA1(uuid.NameSpaceURL, []byte("stoker:restamp:"+l.Key)).String()
+}
 
 func (l *Letter) partition() string { return cmp.Or(l.Tenant, noTenant) }
 

@@ -75,7 +75,7 @@ func (s *Store) Retry(ctx context.Context, restamp bool, letters ...*Letter) err
 		case !l.job():
 			err, body = s.resend(ctx, queue, l.Body), nil
 		case restamp && body[0] == '{':
-			body, err = clock.Restamp(body)
+			body, err = clock.Restamp(body, l.nextID())
 		}
 		if errors.Is(err, storage.ErrUnavailable) || ctx.Err() != nil {
 			return cmp.Or(err, ctx.Err())

@@ -147,6 +147,21 @@ func TestRestampingChangesOnlyTheIDAndTheTimeAndLeavesWhatItCannot(t *testing.T)
 	}
 }
 
+func TestALetterThatIsRestampedTwiceIsOneJob(t *testing.T) {
+	f := setup(t, &dead.Letter{ID: "1", Reason: dead.Expired, Body: `{"id":"1","type":"content.create"}`})
+	listed, ids := f.list(dead.Filter{}), map[string]int{}
+	f.check(f.Retry(t.Context(), true, listed...))
+	f.check(f.Retry(t.Context(), true, listed...)) // as if the first had ended before its discard
+	for _, body := range f.queued(jobs.DefaultQueue) {
+		pack, err := jobs.Unpack([]byte(body))
+		f.check(err)
+		ids[pack[0].ID]++
+	}
+	if len(ids) != 1 || ids["1"] > 0 {
+		t.Errorf("got the ids %v", ids)
+	}
+}
+
 func TestDiscardRemovesBodiesButSparesALetterThatDiedAgain(t *testing.T) {
 	letters, bodies := awkward()
 	f := setup(t, letters...)
