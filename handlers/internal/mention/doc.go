@@ -31,6 +31,7 @@
 // read as ending:
 //
 //   - after a well-known file extension, even past a space, ? or #;
+//   - before that, at a |, or at a comma or semicolon that another link follows;
 //   - at its closing quote or bracket or, if its link starts a line, at the end
 //     of that line, less any query or fragment;
 //   - at the first space, ? or #, with and without trailing punctuation, unless

@@ -31,22 +31,41 @@ func ends(text string, in enclosure, inQuery bool) []int {
 		word = text[:i]
 	}
 
+	var listed []int
+	if i := listEnd(word); i > 0 && (len(files) == 0 || i < files[0]) {
+		listed = []int{i}
+	}
+
 	if len(files) > 0 && files[0] <= len(text) && endsLink(text[files[0]:], in) {
 		if files[0] > len(word) && !isOneName(text[:files[0]], word, in) {
 			files = append(wordEnds(word), files...)
 		}
-		return files
+		return ascending(append(listed, files...))
 	}
 
-	all := files
+	all := slices.Concat(listed, files)
 	if in != open {
 		all = append(all, len(text))
 	}
 	if in != delimited || word != text {
 		all = append(all, wordEnds(word)...)
 	}
-	slices.Sort(all)
-	return slices.Compact(all)
+	return ascending(all)
+}
+
+func ascending(ends []int) []int {
+	slices.Sort(ends)
+	return slices.Compact(ends)
+}
+
+// listEnd returns where word leaves a table's cell or goes on to another link,
+// or 0. Only that ends a name which has no well-known extension.
+func listEnd(word string) int {
+	i := strings.IndexAny(word, ",;|")
+	if i > 0 && (word[i] == '|' || strings.Contains(word[i:], "/")) {
+		return i
+	}
+	return 0
 }
 
 // continuesSrcset reports whether tail is a descriptor, a comma and another

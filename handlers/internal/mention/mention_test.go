@@ -187,6 +187,19 @@ func TestEveryPathOfAListIsFound(t *testing.T) {
 	}
 }
 
+func TestAListOrTableEndsANameThatHasNoWellKnownExtension(t *testing.T) {
+	for _, form := range []string{"%s,%s", "%s;%s", "%s|%s", "|%s|Plan|%s|Model|", `<div data-files="%s,%s">`} {
+		for _, prefix := range []string{"", host} {
+			for _, names := range [][2]string{{"0199-abcd", "0199-ef01"}, {"plan.dwg", "model.stl"}, {"plan.dwg", "sun.jpg"}} {
+				text := fmt.Sprintf(form, prefix+dir+names[0], prefix+dir+names[1])
+				if got := find(tenant, text); !slices.Contains(got, dir+names[0]) || !slices.Contains(got, dir+names[1]) {
+					t.Errorf("in %s\n got %q", text, got)
+				}
+			}
+		}
+	}
+}
+
 func TestOtherTenantsAndSiteLinksAreLeftOut(t *testing.T) {
 	for _, text := range []string{
 		"", tenant, tenant + "/", host + dir,
