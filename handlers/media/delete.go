@@ -83,7 +83,7 @@ func (b *batch) inUse(d deleteJob) bool {
 func (b *batch) decideDeletes(ctx context.Context, open []deleteJob) (writes []storage.Write, err error) {
 	blobs := make([]*storage.Blob, len(open))
 	err = storage.Parallel(ctx, deletesAtOnce, len(open), func(ctx context.Context, i int) (err error) {
-		blobs[i], err = b.account.Container(jobs.MediaContainer).Find(ctx, open[i].path)
+		blobs[i], err = b.library.Find(ctx, open[i].path)
 		return err
 	})
 	for i, d := range open {

@@ -2,6 +2,7 @@ package media_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -123,6 +124,32 @@ func TestAUseOfAPictureThatHasLeftTheTrashWaitsForAnUpload(t *testing.T) {
 	s.expect("applied", s.ref(3, "a.png", 1))
 	s.shows("a.png", "gone")
 	s.add("a.png")
+	s.shows("a.png", "width=10 uses=1")
+}
+
+func TestAnotherSpellingOfItsNameCannotDeleteAPictureInUse(t *testing.T) {
+	s := newSite(t)
+	s.add("a.png")
+	s.run(s.save(1, "home", "a.png"))
+	blob, err := s.Storage.Container(jobs.MediaContainer).Stat(t.Context(), s.path("a.png"))
+	s.Check(err)
+	// As on Azure, the other spellings answer with the picture.
+	s.Proxy.Intercept(func(c *proxy.Call, forward func() *proxy.Reply) *proxy.Reply {
+		if c.Service == proxy.Blob && c.Writes() {
+			t.Errorf("a blob is changed: %s", c)
+		}
+		if c.Resource != jobs.MediaContainer || c.Name == blob.Name || c.Writes() {
+			return forward()
+		}
+		return &proxy.Reply{Status: http.StatusOK, Header: http.Header{
+			"Etag": {`"` + blob.ETag + `"`}, "Last-Modified": {blob.Modified.UTC().Format(http.TimeFormat)},
+		}}
+	})
+	for _, alias := range []string{"a.png.", "/a.png"} {
+		_, err := handle(t.Context(), s.Connect(s.Proxy), s.delete(2, alias))
+		s.Check(err)
+		s.shows(alias, "gone")
+	}
 	s.shows("a.png", "width=10 uses=1")
 }
 

@@ -50,6 +50,9 @@ func (s *Session) read(ctx context.Context, path, known string) (*description, e
 	if blob.ETag == known {
 		return nil, storage.ErrNotModified
 	}
+	if err := s.checkName(ctx, path, blob); err != nil {
+		return nil, err
+	}
 	info, err := picture.Describe(rangeReader(func(p []byte, offset int64) (int, error) {
 		data := head[min(offset, int64(len(head))):]
 		if len(data) < len(p) && int64(len(head)) < blob.Size {
