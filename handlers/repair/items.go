@@ -30,6 +30,7 @@ func (s survey) mendItems(ctx context.Context) (finished bool, err error) {
 	}
 	c := jobs.Collection{Tenant: s.Tenant, Type: strings.TrimPrefix(s.Partition, s.Tenant+":")}
 	if err := c.Validate(); err != nil {
+		s.Uncounted = true
 		s.skip("the partition %q of %s is not a collection: %v", s.Partition, collection.Table, err)
 		return false, nil
 	}

@@ -184,6 +184,17 @@ func TestAnItemWithTooManyPicturesStopsRecountAndTheListOfUnused(t *testing.T) {
 	})
 }
 
+func TestContentOutsideAnyCollectionStopsRecountAndTheListOfUnused(t *testing.T) {
+	f := newFixture(t)
+	f.index(sun, moon)
+	f.mergeIndex(sun, storage.Props{"refCount": storage.Int(1)})
+	f.Merge(collection.Table, "north:Page:draft", "1", storage.Props{"first": storage.String(sun), "second": storage.String(moon)})
+
+	report := f.reconcile(jobs.MediaReconcile{Recount: true})
+	same(t, "skipped, and unused", []int{report.Skipped.Count, report.Unused.Count}, []int{1, 0})
+	same(t, "counts", f.counts(sun), []int64{1})
+}
+
 func TestAWrongNumberOfItemsIsCorrectedFromTheEntries(t *testing.T) {
 	f := newFixture(t)
 	f.index(sun, moon)

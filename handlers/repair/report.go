@@ -45,7 +45,7 @@ type ReconcileReport struct {
 	Doubtful List `json:"doubtful,omitzero"`
 
 	// Skipped says what was left for a person to look at, and why. A tenant with
-	// an item among them is not recounted, and none of its blobs is called unused.
+	// content among them is not recounted, and none of its blobs is called unused.
 	Skipped List `json:"skipped,omitzero"`
 }
 
