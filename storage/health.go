@@ -9,11 +9,14 @@ import (
 	"time"
 )
 
+const failuresInOutage = 3
+
 // health tells a resource that is failing from one that drops a call now and then.
 type health struct {
 	mu       sync.Mutex
 	failures int // since the last call that was answered
 	since    time.Time
+	answered time.Time
 	last     *Error
 	lastAt   time.Time
 }
@@ -22,12 +25,24 @@ func (h *health) observe(e *Error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if e == nil || !errors.Is(e, ErrUnavailable) {
-		h.failures = 0
+		h.failures, h.answered = 0, time.Now()
 		return
 	}
 	h.last, h.lastAt = e, time.Now()
 	if h.failures++; h.failures == 1 {
 		h.since = h.lastAt
+	}
+}
+
+// unanswered takes a call that hangs for an outage, unless others have been answered since it began.
+func (h *health) unanswered(began time.Time, e *Error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.failures == 0 {
+		h.since = began
+	}
+	if h.answered.Before(began) {
+		h.failures, h.last, h.lastAt = h.failures+failuresInOutage, e, time.Now()
 	}
 }
 
@@ -38,7 +53,7 @@ func (h *health) failure() error {
 	if h.failures > 0 && h.last.throttled() {
 		grace = 5 * time.Second // one busy partition is not an outage
 	}
-	if h.failures < 3 || h.lastAt.Sub(h.since) < grace {
+	if h.failures < failuresInOutage || h.lastAt.Sub(h.since) < grace {
 		return nil
 	}
 	return h.last

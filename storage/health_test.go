@@ -43,3 +43,16 @@ func TestAFailureThatARetryMendsIsRecordedButHealthy(t *testing.T) {
 	f.account.Probe(t.Context())
 	equal(t, "calls to probe a healthy account", f.Proxy.Stats().Calls, 0)
 }
+
+func TestACallThatHangsIsUnhealthyBeforeItTimesOut(t *testing.T) {
+	f := setUp(t, impatient)
+	hold := f.Proxy.HoldBefore(func(c *proxy.Call) bool { return c.Operation == proxy.PutMessage })
+	sent := make(chan error)
+	go func() { sent <- f.queue.Send(t.Context(), "text", 0) }()
+	rig.Eventually(t, "the silence to show", func() bool { return f.account.Health() != nil })
+	wantText(t, f.account.Health(), "no answer yet")
+
+	hold.Release()
+	check(t, <-sent)
+	check(t, f.account.Health())
+}

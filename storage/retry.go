@@ -70,6 +70,11 @@ func (r *resource) try(ctx context.Context, op operation, try func(context.Conte
 	tryCtx, cancel := context.WithTimeout(ctx, cmp.Or(op.timeout, tryTimeout))
 	defer cancel()
 	began := time.Now()
+	if op.timeout == 0 { // a transfer may rightly take long
+		defer time.AfterFunc(max(r.account.patience/2, time.Second), func() {
+			r.health.unanswered(began, &Error{Op: op.name, Resource: r.Name, Message: "no answer yet"})
+		}).Stop()
+	}
 	var e *Error
 	if err := try(tryCtx); err != nil {
 		e = translate(err)
