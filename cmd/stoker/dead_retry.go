@@ -10,16 +10,8 @@ import (
 	"slices"
 
 	"github.com/stokerhq/stoker/internal/terminal"
-	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/storage"
 	"github.com/stokerhq/stoker/worker/dead"
-)
-
-const (
-	lettersAtOnce = 1000
-
-	// letterBytesAtOnce counts a body that is not yet loaded as the largest possible.
-	letterBytesAtOnce = 4 * jobs.MaxPayload
 )
 
 // deadSelection names the letters to retry or discard.
@@ -103,25 +95,6 @@ func lettersNow(ctx context.Context, store *dead.Store, filter dead.Filter) (let
 	}}, nil
 }
 
-// inBatches keeps the letters in memory few and small.
-func (s letterSet) inBatches(do func([]*dead.Letter) error) error {
-	var batch []*dead.Letter
-	size := 0
-	for l, err := range s.all {
-		if err != nil {
-			return err
-		}
-		batch, size = append(batch, l), size+cmp.Or(len(l.Body), jobs.MaxPayload)
-		if len(batch) == lettersAtOnce || size >= letterBytesAtOnce {
-			if err := do(batch); err != nil {
-				return err
-			}
-			batch, size = nil, 0
-		}
-	}
-	return do(batch)
-}
-
 // each calls do on the chosen letters, a batch at a time, and says what it did.
 func (s deadSelection) each(ctx context.Context, a *app, did string, inOrder bool, do func(*dead.Store, []*dead.Letter) error) error {
 	account, err := a.account()
@@ -135,7 +108,7 @@ func (s deadSelection) each(ctx context.Context, a *app, did string, inOrder boo
 	}
 	var failures error // of single letters, which do not stop the others
 	bar, done := a.Progress("dead letters", letters.n), 0
-	err = letters.inBatches(func(batch []*dead.Letter) error {
+	err = dead.InBatches(letters.all, func(batch []*dead.Letter) error {
 		err := do(store, batch)
 		if errors.Is(err, storage.ErrUnavailable) || ctx.Err() != nil {
 			return cmp.Or(err, context.Cause(ctx))

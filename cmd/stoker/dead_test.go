@@ -71,21 +71,21 @@ func TestTheTableOfDeadLettersStopsAtOnePage(t *testing.T) {
 
 func TestRetryIgnoresLettersThatDieWhileItRuns(t *testing.T) {
 	f := setUpFixture(t)
-	f.bury("north", lettersAtOnce+1)
+	f.bury("north", dead.BatchLetters+1)
 	hold := f.Proxy.HoldBefore(func(c *proxy.Call) bool { return c.Operation == proxy.PutMessage })
 	p := f.Start("dead", "retry", "--all", "--restamp")
 	rig.Eventually(t, "the first retries", hold.Reached)
 	f.bury("south", 5) // further on in the list
 	hold.Release()
-	wantText(t, wantExit(t, p.Wait(), exitDone).Stdout, fmt.Sprint("Retried ", lettersAtOnce+1))
+	wantText(t, wantExit(t, p.Wait(), exitDone).Stdout, fmt.Sprint("Retried ", dead.BatchLetters+1))
 	f.letters(5)
 	f.drain("--log-level", "error")
-	wantNoText(t, f.letters(lettersAtOnce+1, "--tenant", "north")[0].ID, "north-")
+	wantNoText(t, f.letters(dead.BatchLetters+1, "--tenant", "north")[0].ID, "north-")
 }
 
 func TestRestampedJobsKeepTheirOrder(t *testing.T) {
 	f := setUpFixture(t)
-	const items, saves = 10, lettersAtOnce + 200 // more than one batch
+	const items, saves = 10, dead.BatchLetters + 200 // more than one batch
 	ahead := time.Now().Add(2 * time.Hour)
 	var bodies [][]byte
 	for n := range saves {

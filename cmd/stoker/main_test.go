@@ -104,7 +104,7 @@ func TestEveryCommandHasHelpWithAnExampleAndIsInTheManual(t *testing.T) {
 		wantText(t, manual, "stoker "+command.Path())
 		for _, group := range command.AllFlags(true) {
 			for _, flag := range group {
-				if !strings.Contains(manual, "--"+flag.Name) && !strings.HasPrefix(flag.Name, "console") {
+				if !strings.Contains(manual, "--"+flag.Name) {
 					t.Errorf("the manual lacks --%s, of %s", flag.Name, command.Path())
 				}
 			}

@@ -11,15 +11,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/storage"
 	"github.com/stokerhq/stoker/worker/dead"
 )
 
 const (
-	sweepLetters = 500
-	sweepBytes   = 2 * jobs.MaxPayload // a body that is not yet loaded counts as the largest possible
-
+	sweepLetters  = 500
 	shownProblems = 5
 )
 
@@ -132,25 +129,16 @@ func (s *sweeper) run(ctx context.Context) {
 	}
 }
 
-func (s *sweeper) sweep(ctx context.Context, o order, filter dead.Filter) error {
-	var batch []*dead.Letter
-	size := 0
-	for l, err := range s.store.List(ctx, filter) {
-		if err != nil {
+func (s *sweeper) sweep(ctx context.Context, o order, filter dead.Filter) (err error) {
+	letters := s.store.List(ctx, filter)
+	if o.Action == restamp {
+		if letters, _, err = s.store.InOrder(ctx, filter); err != nil {
 			return err
 		}
-		if !o.covers(l) {
-			continue
-		}
-		batch, size = append(batch, l), size+cmp.Or(len(l.Body), jobs.MaxPayload)
-		if len(batch) == sweepLetters || size >= sweepBytes {
-			if err := s.apply(ctx, o.Action, batch); err != nil {
-				return err
-			}
-			batch, size = nil, 0
-		}
 	}
-	return s.apply(ctx, o.Action, batch)
+	return dead.InBatches(letters, func(batch []*dead.Letter) error {
+		return s.apply(ctx, o.Action, slices.DeleteFunc(batch, func(l *dead.Letter) bool { return !o.covers(l) }))
+	})
 }
 
 // apply fails only if going on is no use. One letter's failure is noted, and spares the others.
