@@ -16,6 +16,8 @@ type Job struct {
 
 	// Reply reports whether the sender waits for the outcome.
 	Reply bool
+
+	alone bool // a suspect, whose try is recorded and which others are waiting behind
 }
 
 // BatchFunc handles jobs that share a lane, sorted by version, repeats

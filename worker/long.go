@@ -48,8 +48,10 @@ func takeTurn[T jobs.Args, S any](ctx context.Context, w *Worker, job Job, step 
 		return report(state)
 	}
 
+	// A suspect saves its place after one step: that clears it, before a death
+	// that has nothing to do with it can count against it.
 	steps := 0
-	for began := time.Now(); steps == 0 || !point.Done && time.Since(began) < turn && !w.bulk.yielding(); steps++ {
+	for began := time.Now(); steps == 0 || !point.Done && time.Since(began) < turn && !w.bulk.yielding() && !job.alone; steps++ {
 		var done bool
 		var saved []byte
 		if done, err = step(ctx, job, job.Args.(T), state); err == nil {

@@ -17,8 +17,7 @@ type task struct {
 	envelope *jobs.Envelope
 	kind     string // the type, if it is known: safe as a metric's label
 	lane     laneKey
-	tries    int  // that have failed
-	alone    bool // a suspect, which others are waiting behind
+	tries    int // that have failed
 
 	submitted time.Time
 	group     *group
