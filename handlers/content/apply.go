@@ -3,6 +3,7 @@ package content
 import (
 	"context"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/stokerhq/stoker/handlers/internal/collection"
@@ -74,7 +75,7 @@ func (a *application) decide(ctx context.Context, ids []string) (writes []storag
 		// the delete's rank. The tombstone can then follow on any delivery.
 		delete(a.claims, id)
 		if slices.ContainsFunc(a.edits[id], func(e *edit) bool { return e.delete && e.ifMatch != "" && after.stamp.Same(e.Version) }) {
-			a.claims[id] = after.stamp.Rank
+			a.claims[id] = collection.Rank{Version: after.stamp.Version, Sub: math.MaxInt32} // also if it is migrated meanwhile
 		}
 		a.updated[id] = row != nil && a.edits[id][0].Version.After(before.stamp.Version)
 		switch winner, stamp := after.winner, after.stamp; {
