@@ -28,6 +28,7 @@ func (w *Worker) hold(ctx context.Context, m *message, done <-chan struct{}) {
 			w.renew(ctx, m)
 		}
 	}
+	m.source.window.leave(m)
 	finished := w.settle(ctx, m)
 	w.payloads.Release(m.loaded)
 	m.source.window.release(m, finished)

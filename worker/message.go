@@ -41,7 +41,9 @@ type message struct {
 	payload *storage.Blob
 	loaded  int64 // what it has taken of Worker.payloads
 
-	parked, released bool // guarded by the window
+	// These are guarded by the window.
+	parked, released bool
+	leaving          int
 
 	lost atomic.Bool
 }

@@ -59,7 +59,7 @@ func (w *Worker) receive(p phases, s *source) {
 	calls, cancel := outlive(p.fetch, 2*time.Second)
 	defer cancel()
 
-	typical, pause := 128<<10, busyPoll // a full pack, until known
+	typical, pause := 128<<10, idlePoll // a full pack, until known
 	for {
 		n := s.window.await(p.fetch, typical, func() { s.setStreaming(false) })
 		if n == 0 {

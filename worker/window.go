@@ -32,6 +32,7 @@ type window struct {
 	size    int
 	held    int
 	parked  int           // the part of held that waits for stalled lanes
+	leaving int           // the part of held that only waits to be deleted or given back
 	changed chan struct{} // closed when room is made; nil if nobody waits
 }
 
@@ -42,21 +43,24 @@ func newWindow(most int, visibility time.Duration) *window {
 }
 
 // await returns how many messages of a typical weight there is room for, or 0
-// if ctx ends first. It calls blocked before it waits.
+// if ctx ends first. It calls blocked before it waits for jobs, and not only for deletes.
 func (w *window) await(ctx context.Context, typical int, blocked func()) int {
 	for ctx.Err() == nil {
 		w.mu.Lock()
 		n := min(max(w.size/2/typical, 1), storage.MaxReceive)
-		if after := w.held + n*typical; w.held == 0 || after <= min(w.size+w.parked, w.most) {
+		lacking := w.held + n*typical - min(w.size+w.parked, w.most)
+		if w.held == 0 || lacking <= 0 {
 			w.mu.Unlock()
 			return n
 		}
 		if w.changed == nil {
 			w.changed = make(chan struct{})
 		}
-		changed := w.changed
+		changed, soon := w.changed, lacking <= w.leaving
 		w.mu.Unlock()
-		blocked()
+		if !soon {
+			blocked()
+		}
 		select {
 		case <-changed:
 		case <-ctx.Done():
@@ -84,9 +88,18 @@ func (w *window) park(m *message, running bool) bool {
 	return m.parked
 }
 
+// leave notes that m's jobs are over. release must follow.
+func (w *window) leave(m *message) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	m.leaving = m.weight
+	w.leaving += m.leaving
+}
+
 func (w *window) release(m *message, finished bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.leaving -= m.leaving
 	w.held -= m.weight
 	m.released = true
 	switch {
