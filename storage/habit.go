@@ -1,5 +1,7 @@
 package storage
 
+import "slices"
+
 // habit is what recent reads have shown about one family of keys in a
 // partition. It only chooses between ways of reading; results never depend on it.
 //
@@ -7,9 +9,10 @@ package storage
 // counts against the partition's limit. So every key wanted earns credit for
 // Slack unwanted rows, and ranges are read only while there is credit.
 type habit struct {
-	credit float64
-	dense  bool // the last range paid for itself
-	absent int  // keys in a row that were absent; negative after a wrong guess
+	credit  float64
+	dense   bool // the last range paid for itself
+	sampled bool // absent rests on at least one read
+	absent  int  // keys in a row that were absent; negative after a wrong guess
 }
 
 const (
@@ -74,25 +77,35 @@ func (p *Partition) earn(h *habit, gain, slack float64) {
 	p.table.probeCredit = min(p.table.probeCredit+gain, MaxTransactionRows)
 }
 
-func (p *Partition) sawKeys(keys []string, rows map[string]*Row) {
-	p.withHabit(keys[0], func(h *habit) {
-		for _, key := range keys {
-			if rows[key] != nil {
-				h.absent = min(h.absent, 0)
-				return
-			}
-		}
-		h.absent += len(keys)
+// withStreaks calls use with the partition's streak of absent keys, and then the whole table's.
+func (p *Partition) withStreaks(key string, use func(absent int) int) {
+	p.withHabit(key, func(h *habit) {
+		h.absent, h.sampled = use(h.absent), true
+		p.table.absent[family(key)] = use(p.table.absent[family(key)])
 	})
 }
 
+func (p *Partition) sawKeys(keys []string, rows map[string]*Row) {
+	found := slices.ContainsFunc(keys, func(key string) bool { return rows[key] != nil })
+	p.withStreaks(keys[0], func(absent int) int {
+		if found {
+			return min(absent, 0)
+		}
+		return absent + len(keys)
+	})
+}
+
+// expectsAbsent goes by the table where the partition has shown nothing against
+// it, so that an import into a thousand partitions need not learn in each.
 func (p *Partition) expectsAbsent(key string) (expects bool) {
-	p.withHabit(key, func(h *habit) { expects = h.absent >= absentStreak })
+	p.withHabit(key, func(h *habit) {
+		expects = h.absent >= absentStreak || (!h.sampled || h.absent > 0) && p.table.absent[family(key)] >= 4*absentStreak
+	})
 	return expects
 }
 
 // guessedWrong holds off guessing until the wasted transaction is a small
 // share of the work since.
 func (p *Partition) guessedWrong(key string, wasted int) {
-	p.withHabit(key, func(h *habit) { h.absent = -4 * wasted })
+	p.withStreaks(key, func(int) int { return -4 * wasted })
 }

@@ -27,7 +27,8 @@ type Table struct {
 
 	mu            sync.Mutex
 	recent, older map[string]*Partition
-	probeCredit   float64 // see habit
+	probeCredit   float64      // see habit
+	absent        map[byte]int // as in habit, over all partitions
 }
 
 // Table returns the named table, which need not exist yet.
@@ -36,7 +37,7 @@ func (a *Account) Table(name string) *Table {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.opened[name] == nil {
-		a.opened[name] = &Table{resource: r, recent: map[string]*Partition{}}
+		a.opened[name] = &Table{resource: r, recent: map[string]*Partition{}, absent: map[byte]int{}}
 	}
 	return a.opened[name]
 }

@@ -193,7 +193,9 @@ func (v *View) apply(ctx context.Context, writes []Write, limit int) (conflicted
 		if conflicted = conflicted || stale; err != nil {
 			return conflicted, err
 		}
-		writes = writes[n:]
+		if writes = writes[n:]; stale { // the other guesses are no better
+			writes = slices.DeleteFunc(slices.Clone(writes), func(w Write) bool { return v.guessed[w.Key] })
+		}
 	}
 	return conflicted, nil
 }
