@@ -51,11 +51,13 @@ Examples:
 	stoker run --schedule-media-reconcile "TZ=Europe/Oslo 0 4 * * *"`
 }
 
-// Validate refuses a zero, which to package worker means the default.
+// Validate refuses a zero, which to the packages means the default.
 func (c *runCommand) Validate() error {
 	switch {
 	case c.Visibility == 0:
 		return errors.New("--visibility must be from 1s to 1h")
+	case c.OCReservationTTL == 0:
+		return errors.New("--oc-reservation-ttl must be over 0, and the same as the registries'")
 	case c.JobTimeout == 0:
 		return errors.New("--job-timeout must be over 0; there is always a limit")
 	}
