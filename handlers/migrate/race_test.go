@@ -1,15 +1,18 @@
 package migrate
 
 import (
+	"context"
 	"maps"
 	"testing"
 	"time"
 
+	"github.com/stokerhq/stoker/handlers/content"
 	"github.com/stokerhq/stoker/handlers/internal/collection"
 	"github.com/stokerhq/stoker/handlers/internal/handlertest"
 	"github.com/stokerhq/stoker/handlers/internal/library"
 	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/worker"
 )
 
 // These tests stall, kill or cut off a worker at each of its storage calls in turn.
@@ -150,4 +153,38 @@ func TestAHeroStaysIfTheApplicationReplacesItsMigratedPage(t *testing.T) {
 		})
 		same(t, "the rows", map[string]string{"a.hero": "hero_a", "a.n": "1", "hero_a.title": "first"}, f.rowsOf(r.Tenant))
 	})
+}
+
+func TestADeleteWithIfMatchRemovesARowThatIsMigratedAfterItsClaim(t *testing.T) {
+	f := newFixture(t)
+	script, between := f.script(addOne), 0
+	f.Explore(func(r *handlertest.Round) {
+		item := pageItem(r.Tenant, "a")
+		f.save(item, jobs.Fields{"n": 0})
+		read := f.row(item).ETag
+		job := handlertest.Job(time.Now(), jobs.Delete{Item: item, IfMatch: read})
+		b := batch{Run: f.start(script, r.Tenant), Tenant: r.Tenant}
+		var outcomes []worker.Outcome
+		want, verdict := map[string]string{}, "applied"
+		r.Race(func(ctx context.Context, account *storage.Account) error {
+			store, err := content.NewStore(account, content.Counters{})
+			if err == nil {
+				outcomes, err = store.Handle(ctx, []worker.Job{job})
+			}
+			return err
+		}, func() {
+			row := f.row(item)
+			f.finish(b)
+			if row != nil && row.ETag == read { // not yet claimed, so the delete is refused
+				want, verdict = map[string]string{"a.n": "1"}, "failed"
+			} else if f.row(item) != nil && f.run(b.Run).Changed == 1 {
+				between++
+			}
+		})
+		same(t, "the rows", want, f.rowsOf(r.Tenant))
+		same(t, "the delete's outcome", verdict, handlertest.Verdict(outcomes[0]))
+	})
+	if between == 0 {
+		t.Error("no round migrated the row between the claim and the tombstone")
+	}
 }
