@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/stokerhq/stoker/handlers/migrate"
@@ -50,17 +51,27 @@ func (f followFlags) followToVerdict(ctx context.Context, a *app, account *stora
 }
 
 func awaitRun(ctx context.Context, a *app, store *migrate.Store, run migrate.Run) (_ migrate.Run, err error) {
-	// Only a scan could tell how many items are to come, so a run's bar counts up. Undo knows.
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	bar, done := a.Progress("Migrating", 0), migrate.Counts.Seen
+	var size <-chan int
 	if run.State == migrate.Undoing {
 		bar, done = a.Progress("Undoing", run.Written()), func(c migrate.Counts) int { return c.Restored + c.Kept }
+	} else if terminal.IsTerminal(os.Stderr) {
+		size = sizeLater(ctx, store, run)
 	}
-	defer bar.Clear()
+	defer func() { bar.Clear() }()
 	for began, told := time.Now(), false; err == nil && run.State.Active(); {
 		if run.Stalled && !told {
 			bar.Clear()
 			a.Notef("%s Still waiting.", stallAdvice(run))
 			told = true
+		}
+		select {
+		case total := <-size:
+			bar.Clear()
+			bar = a.Progress("Migrating", total)
+		default:
 		}
 		bar.Set(done(run.Counts))
 		if err = storage.Sleep(ctx, min(50*time.Millisecond+time.Since(began)/50, time.Second)); err == nil {
@@ -68,6 +79,17 @@ func awaitRun(ctx context.Context, a *app, store *migrate.Store, run migrate.Run
 		}
 	}
 	return run, err
+}
+
+// sizeLater counts a run's items while it goes on. If that fails, the bar stays a counter.
+func sizeLater(ctx context.Context, store *migrate.Store, run migrate.Run) <-chan int {
+	size := make(chan int, 1)
+	go func() {
+		if n, err := store.Size(ctx, run); err == nil {
+			size <- n
+		}
+	}()
+	return size
 }
 
 // unattended reports whether the front of a queue lies there for several of an idle worker's polls.

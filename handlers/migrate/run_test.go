@@ -312,3 +312,14 @@ func TestOnlyEditorsOfTheTenantSlowARun(t *testing.T) {
 	same(t, "a moment later", true, p.editing(north, false))
 	same(t, "after a row was edited under the run", true, p.editing("south", true))
 }
+
+func TestARunsSizeIsTheItemsOfItsTypeInItsTenants(t *testing.T) {
+	f := newFixture(t)
+	for tenant, n := range map[string]int{north: 3, "south": 4, "east": 5} {
+		f.seed(tenant, n, counter)
+	}
+	f.save(jobs.Item{Tenant: north, Type: "Hero", ID: "h"}, jobs.Fields{"n": 0})
+	size, err := f.store.Size(t.Context(), f.run(f.start(f.script(addOne), north, "south", "empty")))
+	f.Check(err)
+	same(t, "the size", 7, size)
+}

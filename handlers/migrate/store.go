@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
 
@@ -119,6 +120,26 @@ func (s *Store) tenants(ctx context.Context, id string) (tenants []string, err e
 		return nil, fmt.Errorf("the journal of run %s: %w", id, err)
 	}
 	return tenants, nil
+}
+
+// Size counts the items of a run's type that its tenants have now. It reads every key.
+func (s *Store) Size(ctx context.Context, run Run) (int, error) {
+	tenants, err := s.tenants(ctx, run.ID)
+	if err != nil {
+		return 0, err
+	}
+	var size atomic.Int64
+	err = storage.Parallel(ctx, 8, len(tenants), func(ctx context.Context, i int) error {
+		q := storage.Query{Partition: jobs.Collection{Tenant: tenants[i], Type: run.Type}.Partition(), Select: []string{}}
+		for _, err := range s.account.Table(collection.Table).Scan(ctx, q) {
+			if err != nil {
+				return err
+			}
+			size.Add(1)
+		}
+		return nil
+	})
+	return int(size.Load()), err
 }
 
 // Cancel has a run stop after the pages in hand. What it has changed stays, and can be undone.
