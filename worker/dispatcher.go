@@ -18,7 +18,8 @@ const (
 	// While live jobs are about, bulk work runs one small batch at a time, and
 	// rests for as long as each took.
 	yieldFor   = time.Second
-	yieldBatch = storage.MaxTransactionRows
+	yieldBatch = 25
+	yieldBytes = 128 << 10 // the weight that one receive may bring
 
 	longestGather = 2 * time.Second
 	recheck       = 100 * time.Millisecond

@@ -65,6 +65,9 @@ func (w *Worker) receive(p phases, s *source) {
 		if n == 0 {
 			return
 		}
+		if s.dispatcher.yielding() {
+			n = min(n, max(yieldBytes/typical, 1))
+		}
 		messages := w.fetch(calls, s, n)
 		if len(messages) > 0 {
 			total := 0
