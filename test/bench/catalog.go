@@ -156,10 +156,10 @@ func latencies() section {
 	doubled := []target{atMost(2, p99).of(undisturbed)}
 	return section{
 		title:   "Latency",
-		note:    "From when a save is due to be sent until its row is written. Other jobs are the disturbing tenant's.",
-		columns: []metric{size, p50, p99, otherRate, throttled, peak},
+		note:    "From when a save is due to be sent until its row is written. Percentiles leave out the first 2 seconds; the slowest does not. Other jobs are the disturbing tenant's.",
+		columns: []metric{size, p50, p99, slowest, otherRate, throttled, peak},
 		scenarios: []scenario{{
-			name: "latency", about: "50 saves a second from 5 tenants", shape: workload.Saves{}.Add, size: 400,
+			name: "latency", about: "50 saves a second from 5 tenants", shape: workload.Saves{}.Add, size: 600,
 			contestants: []contestant{
 				undisturbed,
 				{name: "a tenant throttled to a tenth", do: checked(latency(steady, overdemand)), targets: doubled},
@@ -201,7 +201,10 @@ func longWork() section {
 			name: "oc-reconcile", about: "versions from their files", shape: workload.Registry, size: 200,
 			contestants: []contestant{job(), again(workload.Registry)},
 		}, {
-			name: "migrate", about: "heroes out of pages that the application wrote, 4 tenants", shape: workload.Pages(workload.ApplicationRows, false), size: 2000,
+			name: "migrate", about: "heroes out of pages that the application wrote, 4 tenants", shape: workload.Pages(workload.ApplicationRows, false), size: 10_000,
+			contestants: []contestant{migration(faster(3, migrate)), migrate},
+		}, {
+			name: "migrate-small", about: "the same with few pages", shape: workload.Pages(workload.ApplicationRows, false), size: 2000,
 			contestants: []contestant{migration(faster(3, migrate)), migrate},
 		}, {
 			name: "migrate-pictures", about: "the same where Stoker counts each hero's picture", shape: workload.Pages(workload.OwnRows, true), size: 1000,

@@ -152,7 +152,14 @@ func (t *trial) recordLatency(rows *arrivals, due map[string]time.Time, start, e
 		if rows.at[id].IsZero() {
 			return fmt.Errorf("the proxy saw no write of %s", id)
 		}
-		waits = append(waits, rows.at[id].Sub(at).Seconds()*1e3)
+		// The first saves find the worker idle, and an import still at full speed.
+		wait := rows.at[id].Sub(at).Seconds() * 1e3
+		if t.figures[slowest] = max(t.figures[slowest], wait); at.Sub(start) >= min(leadIn, end.Sub(start)/5) {
+			waits = append(waits, wait)
+		}
+	}
+	if len(waits) == 0 {
+		return errors.New("too few saves for a percentile; raise -scale")
 	}
 	slices.Sort(waits)
 	rank := func(percent int) float64 { return waits[(len(waits)*percent+99)/100-1] }

@@ -80,6 +80,7 @@ const (
 	peak        metric = "Peak MiB"
 	p50         metric = "p50 ms"
 	p99         metric = "p99 ms"
+	slowest     metric = "Slowest ms"
 	otherRate   metric = "Other jobs/s"
 )
 
