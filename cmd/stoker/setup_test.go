@@ -88,6 +88,17 @@ func TestDoctorNamesTheRoleOfACredentialThatCannotWrite(t *testing.T) {
 		"cannot write", "Storage Table Data Contributor", "Storage Queue Data Contributor", "Storage Blob Data Contributor")
 }
 
+func TestDoctorAcceptsRolesThatLeaveOutTheApplicationsTables(t *testing.T) {
+	f := setUpFixture(t)
+	f.Proxy.Intercept(func(c *proxy.Call, forward func() *proxy.Reply) *proxy.Reply {
+		if c.Resource == "Tenants" {
+			return c.Fail(http.StatusForbidden, "AuthorizationPermissionMismatch")
+		}
+		return forward()
+	})
+	wantNoText(t, f.ok("doctor", "--json").Stdout, string(doctor.Fail))
+}
+
 func TestDoctorFindsAWrongClock(t *testing.T) {
 	f := setUpFixture(t)
 	f.Proxy.Intercept(func(_ *proxy.Call, forward func() *proxy.Reply) *proxy.Reply {

@@ -47,6 +47,7 @@ func Examine(ctx context.Context, account *storage.Account, plan Plan) []Finding
 			e.present = append(e.present, r)
 		case errors.Is(err, storage.ErrMissing):
 			e.missing = append(e.missing, r)
+		case !slices.Contains(plan.Worker, r): // a worker's roles rightly leave out the application's tables
 		case denied[r.Kind] == nil:
 			denied[r.Kind] = err
 		}
