@@ -7,6 +7,7 @@ import (
 	"iter"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/stokerhq/stoker/handlers/content"
 	"github.com/stokerhq/stoker/internal/terminal"
@@ -113,7 +114,7 @@ func (c *contentListCommand) Run(ctx context.Context, a *app) error {
 
 func printItems(a *app, asJSON bool, items iter.Seq2[content.Item, error]) error {
 	return terminal.List(a.Listing(asJSON, "PARTITION", "ID", "DATA"), items, "No items.", func(item content.Item) []any {
-		data, _ := json.Marshal(item.Data, json.Deterministic(true)) // a preview; what cannot be shown is left out
+		data, _ := json.Marshal(item.Data, json.Deterministic(true), jsontext.AllowInvalidUTF8(true)) // a preview; what cannot be shown is left out
 		return []any{item.PartitionKey, item.RowKey, terminal.Clip(string(data), 100)}
 	})
 }
