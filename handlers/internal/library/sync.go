@@ -24,6 +24,7 @@ type target struct {
 	look bool // the next round must look at the blob, even if it has a row
 
 	// What this round has found.
+	etag      string // of the blob, if it was looked at
 	missing   bool
 	inserted  bool
 	totalLate bool // the total was read after the index row
@@ -174,6 +175,7 @@ func (s *Session) decideRow(ctx context.Context, t *target) (storage.Write, erro
 		if changed = d != nil; changed {
 			record.describe(d, time.Now())
 		}
+		t.etag = record.BlobETag()
 	}
 	if record != nil && s.Ledger.Holds(TotalKey(t.hash)) && record.project(s.Total(t.hash), t.recount) || changed {
 		return storage.Put(t.hash, s.index.Row(t.hash), record.stored()), nil

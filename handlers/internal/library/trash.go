@@ -43,15 +43,14 @@ func (s *Session) obeyMarks(ctx context.Context, targets []*target) error {
 	marked := slices.DeleteFunc(slices.Clone(targets), func(t *target) bool { return t.again || s.Total(t.hash).Mark == "" })
 	steps := make([]markStep, len(marked))
 	err := storage.Parallel(ctx, blobCalls, len(marked), func(ctx context.Context, i int) (err error) {
-		total := s.Total(marked[i].hash)
-		steps[i], err = s.obey(ctx, total, total.Uses(s.Record(marked[i].hash)) > 0)
+		steps[i], err = s.obey(ctx, marked[i])
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	marks := map[string]string{}
-	var keys []string
+	var keys, changed []string
 	for i, t := range marked {
 		key := TotalKey(t.hash)
 		switch {
@@ -62,10 +61,11 @@ func (s *Session) obeyMarks(ctx context.Context, targets []*target) error {
 			t.hinted = true
 			s.redo(t)
 			s.Ledger.Forget(key)
-			if err := s.ReadTotals(ctx, t.hash); err != nil {
-				return err
-			}
+			changed = append(changed, t.hash)
 		}
+	}
+	if err := s.ReadTotals(ctx, changed...); err != nil {
+		return err
 	}
 	return s.Ledger.UpdateEach(ctx, keys, func(key string, row *storage.Row) storage.Write {
 		total := TotalOf(row)
@@ -78,9 +78,16 @@ func (s *Session) obeyMarks(ctx context.Context, targets []*target) error {
 }
 
 // obey takes one step. A mark is obsolete only once no stalled delete can succeed.
-func (s *Session) obey(ctx context.Context, t Total, used bool) (markStep, error) {
-	trashed := &storage.Blob{Name: TrashName(t.Path, t.Mark)}
-	blob, err := s.blobs.Find(ctx, t.Path)
+func (s *Session) obey(ctx context.Context, target *target) (_ markStep, err error) {
+	t := s.Total(target.hash)
+	trashed, used := &storage.Blob{Name: TrashName(t.Path, t.Mark)}, t.Uses(s.Record(target.hash)) > 0
+	var blob *storage.Blob
+	switch { // a look that came after the total was read serves, for an unused blob
+	case used || target.totalLate || !target.missing && target.etag == "":
+		blob, err = s.blobs.Find(ctx, t.Path)
+	case !target.missing:
+		blob = &storage.Blob{Name: t.Path, ETag: target.etag}
+	}
 	switch {
 	case err != nil:
 	case blob == nil && !used:
