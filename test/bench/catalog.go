@@ -66,6 +66,9 @@ func targets() section {
 			name: "saves-single", about: "one job a message", tier: headline, shape: workload.Saves{}.Add, size: 1500, pack: 1,
 			contestants: []contestant{worker(faster(0.9, limit()), atMost(1.15, callsPerJob), fewContentRows()), baseline(), limit()},
 		}, {
+			name: "saves-single-long", about: "the same with a longer queue", shape: workload.Saves{}.Add, size: 4000, pack: 1,
+			contestants: []contestant{worker(faster(0.9, limit()), atMost(1.15, callsPerJob), fewContentRows()), limit()},
+		}, {
 			name: "bumps-single", about: "media.ref on 5 pictures, one a message", tier: headline, shape: workload.Bumps, size: 600, pack: 1,
 			contestants: duel(2),
 		}, {
