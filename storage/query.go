@@ -1,6 +1,8 @@
 package storage
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"iter"
 	"net/http"
@@ -83,10 +85,16 @@ type Query struct {
 type Cursor struct {
 	Partition string `json:"partition,omitempty"`
 	Row       string `json:"row,omitempty"`
+
+	// Fits is the size of a page, once one has proved too large to hold.
+	Fits int `json:"fits,omitzero"`
 }
 
 // Done reports whether the query that returned c has no further page.
 func (c Cursor) Done() bool { return c == Cursor{} }
+
+// maxPageBytes bounds a page's memory: a thousand rows could be a gigabyte.
+const maxPageBytes = 8 << 20
 
 // Page reads one page. It may be short, or empty, and yet not the last.
 func (t *Table) Page(ctx context.Context, q Query, from Cursor) (rows []*Row, next Cursor, err error) {
@@ -95,17 +103,35 @@ func (t *Table) Page(ctx context.Context, q Query, from Cursor) (rows []*Row, ne
 		q.Filter = Where("PartitionKey", Equal, q.Partition).And(q.Filter)
 		op.pace = &t.Partition(q.Partition).pace
 	}
-	call := tableCall{method: http.MethodGet, path: t.Name + "()", query: q.encode(from)}
-	err = t.call(ctx, op, func(ctx context.Context) error {
-		header, body, err := t.send(ctx, call)
-		if err != nil {
-			return err
+	for fits := from.Fits; ; {
+		if fits > 0 {
+			q.PageSize = min(cmp.Or(q.PageSize, maxPage), fits)
 		}
-		next = Cursor{header.Get("x-ms-continuation-NextPartitionKey"), header.Get("x-ms-continuation-NextRowKey")}
-		rows, err = parsePage(body)
-		return err
-	})
-	return rows, next, err
+		call := tableCall{method: http.MethodGet, path: t.Name + "()", query: q.encode(from)}
+		if q.PageSize != 1 {
+			call.limit = maxPageBytes
+		}
+		cut := false
+		err = t.call(ctx, op, func(ctx context.Context) error {
+			header, body, err := t.send(ctx, call)
+			if err != nil {
+				return err
+			}
+			if cut = call.limit > 0 && len(body) == maxPageBytes; cut {
+				fits = max(min(bytes.Count(body, []byte(`"RowKey":`)), cmp.Or(q.PageSize, maxPage))/2, 1)
+				return nil
+			}
+			next = Cursor{Partition: header.Get("x-ms-continuation-NextPartitionKey"), Row: header.Get("x-ms-continuation-NextRowKey")}
+			if !next.Done() {
+				next.Fits = fits
+			}
+			rows, err = parsePage(body)
+			return err
+		})
+		if !cut || err != nil {
+			return rows, next, err
+		}
+	}
 }
 
 func (q Query) encode(from Cursor) string {

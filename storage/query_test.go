@@ -2,6 +2,7 @@ package storage_test
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/stokerhq/stoker/storage"
@@ -84,4 +85,20 @@ func TestAScanThatFailsDoesNotLookFinished(t *testing.T) {
 		continue
 	}
 	wantError(t, last, storage.ErrUnavailable)
+}
+
+func TestAPageOfLargeRowsIsCutToWhatMemoryAllows(t *testing.T) {
+	f, keys := setUp(t), numbered(30)
+	large := storage.Props{}
+	large.SetLong("text", strings.Repeat("x", 400_000))
+	check(t, f.direct(t).View().UpdateEach(t.Context(), keys, func(key string, _ *storage.Row) storage.Write {
+		return storage.Insert(key, large)
+	}))
+
+	rows, next, err := f.table.Page(t.Context(), storage.Query{Partition: "p"}, storage.Cursor{})
+	check(t, err)
+	if len(rows) == 0 || len(rows) > 20 || next.Done() {
+		t.Errorf("the first page has %d rows of 400 kB, and the cursor %v", len(rows), next)
+	}
+	equal(t, "all rows", keysOf(collect(t, f.table.Scan(t.Context(), storage.Query{Partition: "p"}))), keys)
 }

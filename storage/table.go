@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"math"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -129,6 +131,9 @@ type tableCall struct {
 	ifMatch             string
 	contentType         string
 	body                []byte
+
+	// limit, if set, is where the reply's body is cut off.
+	limit int64
 }
 
 // url holds the SAS, if any. It must not be logged.
@@ -161,11 +166,13 @@ func (t *Table) send(ctx context.Context, c tableCall) (http.Header, []byte, err
 			return nil, nil, err
 		}
 	}
-	resp, err := t.account.rows.Do(req) //nolint:bodyclose // Payload closes it
+	runtime.SkipBodyDownload(req)
+	resp, err := t.account.rows.Do(req)
 	if err != nil {
 		return nil, nil, err
 	}
-	body, err := runtime.Payload(resp)
+	defer resp.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(resp.Body, cmp.Or(c.limit, math.MaxInt64)))
 	if err != nil {
 		return nil, nil, err
 	}
