@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -96,6 +97,17 @@ func TestAJobWithoutEndIsRefusedAtTheLimit(t *testing.T) {
 	_, err := prepare(&jobfile.Preparer{}, io.MultiReader(strings.NewReader(job+"\n"+`{"type":"`), rest))
 	if !strings.Contains(fmt.Sprint(err), "line 2: the job is over the limit") || rest.read > 2*jobs.MaxPayload {
 		t.Errorf("%v after %d bytes", err, rest.read)
+	}
+}
+
+func TestAFloodOfBlankLinesIsRefusedInBoundedMemory(t *testing.T) {
+	flood := strings.NewReader(strings.Repeat("\n", 3*jobs.MaxPayload))
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err := prepare(&jobfile.Preparer{}, flood)
+	runtime.ReadMemStats(&after)
+	if allocated := after.TotalAlloc - before.TotalAlloc; !strings.Contains(fmt.Sprint(err), "over the limit") || allocated > 20*jobs.MaxPayload {
+		t.Errorf("%v after allocating %d MiB", err, allocated>>20)
 	}
 }
 

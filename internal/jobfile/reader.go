@@ -77,35 +77,30 @@ func Read(r io.Reader) iter.Seq2[Entry, error] {
 // reading on without end.
 type lines struct {
 	from   io.Reader
-	read   int64
-	start  int64   // of the value that is being read
-	passed int     // line feeds before start
-	ahead  []int64 // offsets of the others
+	start  int64        // of the value that is being read
+	passed int          // line feeds before start
+	ahead  bytes.Buffer // what has been read from start on
 	err    error
 }
 
 func (l *lines) Read(p []byte) (int, error) {
-	if l.read-l.start > jobs.MaxPayload {
+	if l.ahead.Len() > jobs.MaxPayload {
 		l.err = errTooLarge
 		return 0, l.err
 	}
 	n, err := l.from.Read(p)
-	for i, b := range p[:n] {
-		if b == '\n' {
-			l.ahead = append(l.ahead, l.read+int64(i))
-		}
-	}
-	if l.read += int64(n); err != nil && !errors.Is(err, io.EOF) {
+	l.ahead.Write(p[:n])
+	if err != nil && !errors.Is(err, io.EOF) {
 		l.err = err
 	}
 	return n, err
 }
 
-// advance returns the line of an offset, which is no earlier than the last.
+// advance returns the line of an offset. It never goes back.
 func (l *lines) advance(offset int64) int {
-	for l.start = offset; len(l.ahead) > 0 && l.ahead[0] < offset; l.ahead = l.ahead[1:] {
-		l.passed++
-	}
+	passed := l.ahead.Next(int(max(0, offset-l.start)))
+	l.start += int64(len(passed))
+	l.passed += bytes.Count(passed, []byte("\n"))
 	return l.passed + 1
 }
 
