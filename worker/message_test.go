@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"testing"
@@ -83,6 +84,20 @@ func TestOneBadJobOfAPackIsOneDeadLetter(t *testing.T) {
 				t.Errorf("the letter has the queue %q and the body %.100q", l.Queue, l.Body)
 			}
 		})
+	}
+}
+
+func TestAnOverlongIDIsKeptInTheLetterButCutShortInTheLog(t *testing.T) {
+	f := setup(t)
+	job := noteJSON(strings.Repeat("x", 100_000))
+	f.post(jobs.DefaultQueue, job)
+	var log strings.Builder
+	f.run(f.worker(worker.Config{Drain: true, Logger: slog.New(slog.NewTextHandler(&log, nil))}, nil))
+	if l := f.wantLetter(dead.Invalid, "characters long"); l.Body != job {
+		t.Errorf("the letter's body has %d bytes, want %d", len(l.Body), len(job))
+	}
+	if text := log.String(); !strings.Contains(text, "id="+strings.Repeat("x", jobs.MaxIDLength)+" ") {
+		t.Errorf("the log has %d bytes: %.1000s", len(text), text)
 	}
 }
 
