@@ -95,9 +95,6 @@ func launch(node, script string, opts Options) (*Server, error) {
 	return s, nil
 }
 
-// PID is the id of Azurite's process.
-func (s *Server) PID() int { return s.process.Pid }
-
 // Done is closed when Azurite has exited, asked to or not. [Server.Stop] then
 // says why.
 func (s *Server) Done() <-chan struct{} { return s.exited }

@@ -9,8 +9,8 @@ import (
 )
 
 // Output is a program's two streams: results on one, remarks on the other.
-// Everything passes through [Safe]. Put a user's text through [Text] or %q as
-// well, so that it cannot start a line of its own.
+// Both escape as [Text] does, but keep line feeds. Put a user's text through
+// [Text] or %q as well, so that it cannot start a line of its own.
 type Output struct {
 	Stdout, Stderr io.Writer
 
@@ -19,7 +19,7 @@ type Output struct {
 
 // New returns the output that goes to two streams.
 func New(stdout, stderr io.Writer) *Output {
-	return &Output{Stdout: Safe(stdout), Stderr: Safe(stderr), screen: stderr}
+	return &Output{Stdout: safeWriter{stdout}, Stderr: safeWriter{stderr}, screen: stderr}
 }
 
 // Printf writes one line of the result.

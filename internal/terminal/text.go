@@ -23,10 +23,8 @@ func Clip(s string, limit int) string {
 	return Text(s)
 }
 
-// Safe returns a writer that escapes as [Text] does, but keeps line feeds.
+// safeWriter escapes as [Text] does, but keeps line feeds.
 // JSON keeps its meaning. A write must not end in the middle of a character.
-func Safe(w io.Writer) io.Writer { return safeWriter{w} }
-
 type safeWriter struct{ to io.Writer }
 
 func (w safeWriter) Write(p []byte) (int, error) {

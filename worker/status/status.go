@@ -55,12 +55,12 @@ func Take(ctx context.Context, account *storage.Account, queues []string, interv
 	group.Go(func() (err error) { r.Pauses, err = shared.Pauses(ctx); return err })
 	group.Go(func() (err error) { r.Schedules, err = shared.Schedules(ctx); return err })
 	group.Go(func() (err error) {
-		before, err = LookAll(ctx, account, queues)
+		before, err = lookAll(ctx, account, queues)
 		if after = before; err != nil || !slices.ContainsFunc(before, func(s Sample) bool { return s.Depth > 0 }) {
 			return err
 		}
 		if err = storage.Sleep(ctx, interval); err == nil {
-			after, err = LookAll(ctx, account, queues)
+			after, err = lookAll(ctx, account, queues)
 		}
 		return err
 	})
@@ -71,8 +71,7 @@ func Take(ctx context.Context, account *storage.Account, queues []string, interv
 	return r, nil
 }
 
-// LookAll samples each of the queues.
-func LookAll(ctx context.Context, account *storage.Account, queues []string) ([]Sample, error) {
+func lookAll(ctx context.Context, account *storage.Account, queues []string) ([]Sample, error) {
 	samples := make([]Sample, len(queues))
 	err := storage.Parallel(ctx, 8, len(queues), func(ctx context.Context, i int) (err error) {
 		samples[i], err = Look(ctx, account.Queue(queues[i]))

@@ -1,22 +1,13 @@
 package mention
 
-import (
-	"strings"
-	"unsafe"
-)
+import "strings"
 
-// Possible reports whether Find might find something in a string of the JSON
-// text raw. It never says no wrongly, and costs a few byte searches.
+// possible reports whether text might mention the tenant. It never says no
+// wrongly, and costs a few byte searches.
 //
 // It rests on one observation: encoders leave ASCII letters, digits and _ - .
 // alone. So either the longest such run in the tenant's name is there as it
 // stands, or the text holds an escape that ordinary text never does.
-func Possible(tenant string, raw []byte) bool {
-	// Every saved item passes through here, so it is viewed and not copied.
-	// Nothing keeps the string.
-	return possible(tenant, unsafe.String(unsafe.SliceData(raw), len(raw)))
-}
-
 func possible(tenant, text string) bool {
 	anchor := longestPlainRun(tenant)
 	if anchor == "" {

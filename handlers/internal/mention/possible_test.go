@@ -37,7 +37,7 @@ func ruledOut(tenant, text string) (string, bool) {
 		quote(text), strings.ReplaceAll(quote(text), "/", `\/`),
 		quoteEscaping(text, 1), quoteEscaping(text, 2), quoteEscaping(text, 7),
 	} {
-		if !mention.Possible(tenant, []byte(raw)) {
+		if !mention.Possible(tenant, raw) {
 			return raw, true
 		}
 	}
@@ -52,8 +52,8 @@ func TestNoSpellingOfAUseIsRuledOut(t *testing.T) {
 	}
 }
 
-func article() []byte {
-	return []byte(quote(strings.Repeat(`<p>Café &amp; gallery, 50% off: <a href="/shop/a%20b">north</a></p>`+"\n", 50)))
+func article() string {
+	return quote(strings.Repeat(`<p>Café &amp; gallery, 50% off: <a href="/shop/a%20b">north</a></p>`+"\n", 50))
 }
 
 func TestAnArticleWithoutPicturesIsRuledOutWithoutAllocating(t *testing.T) {
