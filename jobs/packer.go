@@ -16,6 +16,9 @@ const (
 	eagerSenders = 2
 
 	maxSenders = 16
+
+	// maxSharedDepth is the decoder's 10,000 levels, less one for the pack and one for a [Note].
+	maxSharedDepth = 10_000 - 2
 )
 
 // packer gathers concurrent sends into messages.
@@ -31,8 +34,13 @@ type packer struct {
 type entry struct {
 	body []byte
 
-	// alone marks a pack, or broken JSON, which would make a shared pack unreadable.
+	// alone marks what would make a shared pack unreadable: a pack, broken JSON, or a job that may be too deep.
 	alone bool
+}
+
+// mayBeTooDeep errs towards yes, which costs a large job a message of its own.
+func mayBeTooDeep(body []byte) bool {
+	return bytes.Count(body, []byte("["))+bytes.Count(body, []byte("{")) > maxSharedDepth
 }
 
 type pack struct {

@@ -47,7 +47,7 @@ func (p *Producer) Send(ctx context.Context, args Args, options ...Option) (Rece
 	if err != nil {
 		return receipt, err
 	}
-	return receipt, p.packer.send(ctx, entry{body: body})
+	return receipt, p.packer.send(ctx, entry{body: body, alone: mayBeTooDeep(body)})
 }
 
 // Do sends a job and waits for its outcome.
@@ -97,7 +97,7 @@ func (p *Producer) Post(ctx context.Context, bodies ...[]byte) error {
 			return err
 		}
 		value := jsontext.Value(body)
-		entries[i] = entry{body: body, alone: value.Kind() == '[' || !value.IsValid(lenient())}
+		entries[i] = entry{body: body, alone: value.Kind() == '[' || mayBeTooDeep(body) || !value.IsValid(lenient())}
 	}
 	return p.packer.send(ctx, entries...)
 }

@@ -121,6 +121,14 @@ func TestNoPackHoldsMoreJobsThanAWorkerReads(t *testing.T) {
 	same(t, "jobs", len(unpackAll(t, r.take(t))), jobs.MaxPack+1)
 }
 
+func TestAJobNestedToTheLimitDoesNotSpoilItsNeighbours(t *testing.T) {
+	const levels = 10_000 - 1 // inside the job's own object
+	r := newQueueRig(t)
+	deep := `{"x":` + strings.Repeat("[", levels) + strings.Repeat("]", levels) + `}`
+	noError(t, r.producer.Post(t.Context(), []byte(`{"a":1}`), []byte(deep), []byte(`{"b":1}`)))
+	same(t, "jobs", len(unpackAll(t, r.take(t))), 3)
+}
+
 func TestBrokenJSONDoesNotSpoilItsNeighbours(t *testing.T) {
 	r := newQueueRig(t)
 	noError(t, r.producer.Post(t.Context(), []byte(`{"a":1}`), []byte(`{"b":`), []byte(`[{"c":1}]`), []byte(`{"d":1}`), []byte(`7`)))
