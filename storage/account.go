@@ -12,7 +12,6 @@ package storage
 import (
 	"cmp"
 	"fmt"
-	"net/http"
 	"sync"
 	"time"
 
@@ -27,7 +26,7 @@ type Account struct {
 	conn     connection
 	patience time.Duration
 	metrics  *metrics
-	client   *http.Client
+	client   transport
 
 	rows   runtime.Pipeline // see [Table] for why rows bypass aztables
 	tables *aztables.ServiceClient
@@ -49,7 +48,7 @@ func Open(cfg Config) (*Account, error) {
 		conn:      conn,
 		patience:  cmp.Or(cfg.Patience, 20*time.Second),
 		metrics:   newMetrics(cfg.Metrics),
-		client:    newHTTPClient(),
+		client:    newTransport(),
 		resources: map[Resource]*resource{},
 		opened:    map[string]*Table{},
 	}

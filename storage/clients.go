@@ -23,19 +23,22 @@ import (
 // burst would close and reopen most of them.
 const connections = 128
 
-func newHTTPClient() *http.Client {
-	return &http.Client{
-		Transport: &http.Transport{
-			Proxy:               http.ProxyFromEnvironment,
-			DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
-			TLSHandshakeTimeout: 10 * time.Second,
-			MaxConnsPerHost:     connections,
-			MaxIdleConnsPerHost: connections,
-			IdleConnTimeout:     time.Minute,
-			DisableCompression:  true, // a blob stored gzipped must be read as stored
-		},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
+// transport makes single round trips. An [http.Client] would prepare to follow
+// a redirect, by rewinding a body that is still being sent.
+type transport struct{ *http.Transport }
+
+func (t transport) Do(req *http.Request) (*http.Response, error) { return t.RoundTrip(req) }
+
+func newTransport() transport {
+	return transport{&http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSHandshakeTimeout: 10 * time.Second,
+		MaxConnsPerHost:     connections,
+		MaxIdleConnsPerHost: connections,
+		IdleConnTimeout:     time.Minute,
+		DisableCompression:  true, // a blob stored gzipped must be read as stored
+	}}
 }
 
 func (a *Account) connect() error {

@@ -43,6 +43,13 @@ func (p *pace) wait(ctx context.Context, rows int) error {
 	return Sleep(ctx, delay)
 }
 
+// scarce reports whether throttling has brought the pace far below the target.
+func (p *pace) scarce() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.limiter != nil && p.limiter.Limit() < partitionTarget/4
+}
+
 func (p *pace) observe(e *Error) {
 	if p == nil {
 		return

@@ -42,7 +42,7 @@ func unfitForRange(key string) bool {
 func (v *View) readRanges(ctx context.Context, keys []string) error {
 	p := v.partition
 	for len(keys) > 1 {
-		size := p.rangeSize(keys, v.Slack)
+		size := p.rangeSize(keys, v.slack())
 		if size == 0 {
 			return nil
 		}
@@ -74,7 +74,7 @@ func (v *View) readRanges(ctx context.Context, keys []string) error {
 				v.rows[row.Key] = row
 			}
 		}
-		p.readRange(keys[0], covered, len(rows), v.Slack)
+		p.readRange(keys[0], covered, len(rows), v.slack())
 		keys = keys[covered:]
 	}
 	return nil
@@ -95,6 +95,14 @@ func (v *View) readPoints(ctx context.Context, keys []string) error {
 	for i, key := range keys {
 		v.rows[key] = rows[i]
 	}
-	v.partition.readPoints(keys[0], len(keys), v.Slack)
+	v.partition.readPoints(keys[0], len(keys), v.slack())
 	return nil
+}
+
+// slack gives up saving calls while the partition is short of rows.
+func (v *View) slack() float64 {
+	if v.partition.pace.scarce() {
+		return min(v.Slack, defaultSlack)
+	}
+	return v.Slack
 }

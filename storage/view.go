@@ -29,10 +29,12 @@ type View struct {
 	rejected  map[string]error
 }
 
+const defaultSlack = 0.15
+
 // View starts with no knowledge of p.
 func (p *Partition) View() *View {
 	return &View{
-		Slack:     0.15,
+		Slack:     defaultSlack,
 		partition: p,
 		rows:      map[string]*Row{},
 		guessed:   map[string]bool{},
