@@ -70,8 +70,11 @@ func shape(jobs int) model.Shape {
 }
 
 // throttle keeps partitions to Azure's target, which Azurite is too slow to
-// reach, and on request one tenant's to a trickle.
+// reach, and on request one tenant's to a trickle for a minute.
 func throttle(fleet *chaos.Fleet, starve bool) {
+	if starve {
+		time.AfterFunc(time.Minute, func() { throttle(fleet, false) })
+	}
 	starved := func(key string) bool { return starve && strings.HasPrefix(key, "gallery_0") }
 	for _, p := range fleet.Proxies {
 		p.SetThrottle(proxy.Throttle{RowsPerSecond: 5, Partitions: starved}, proxy.Throttle{RowsPerSecond: proxy.AzureRowsPerSecond})
