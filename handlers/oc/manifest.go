@@ -28,10 +28,21 @@ type manifest struct {
 			DataProvider struct {
 				Src string `json:"src"`
 			} `json:"dataProvider"`
-			Env    string   `json:"env"`
-			Static []string `json:"static"`
+			Env    string  `json:"env"`
+			Static folders `json:"static"`
 		} `json:"files"`
 	} `json:"oc"`
+}
+
+// folders may be written as one name or as a list, as in a component's source.
+type folders []string
+
+func (f *folders) UnmarshalJSON(text []byte) error {
+	if jsontext.Value(text).Kind() == '"' {
+		*f = folders{""}
+		return json.Unmarshal(text, &(*f)[0])
+	}
+	return json.Unmarshal(text, (*[]string)(f))
 }
 
 func (m *manifest) publication() jobs.Publication {
