@@ -60,11 +60,7 @@ func Open(account *storage.Account, tenant string) *Session {
 
 // ReadTotals fetches the totals that s does not hold.
 func (s *Session) ReadTotals(ctx context.Context, hashes ...string) error {
-	keys := make([]string, len(hashes))
-	for i, hash := range hashes {
-		keys[i] = TotalKey(hash)
-	}
-	return s.Ledger.Read(ctx, keys...)
+	return s.Ledger.Read(ctx, totalKeys(hashes)...)
 }
 
 // Total returns a total that was read. It is zero if there is none yet.

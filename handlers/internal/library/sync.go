@@ -49,11 +49,7 @@ func (s *Session) Project(ctx context.Context, hashes ...string) error {
 
 // Recount is [Session.Project] that also zeroes what the application has counted itself.
 func (s *Session) Recount(ctx context.Context, hashes ...string) error {
-	keys := make([]string, len(hashes))
-	for i, hash := range hashes {
-		keys[i] = TotalKey(hash)
-	}
-	err := s.Ledger.UpdateEach(ctx, keys, func(_ string, row *storage.Row) storage.Write {
+	err := s.Ledger.UpdateEach(ctx, totalKeys(hashes), func(_ string, row *storage.Row) storage.Write {
 		total := TotalOf(row)
 		if total.Own == 0 {
 			return storage.Write{}

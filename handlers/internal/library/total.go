@@ -13,6 +13,14 @@ const TotalPrefix = "t:"
 // TotalKey is the RowKey of a blob's total.
 func TotalKey(hash string) string { return TotalPrefix + hash }
 
+func totalKeys(hashes []string) []string {
+	keys := make([]string, len(hashes))
+	for i, hash := range hashes {
+		keys[i] = TotalKey(hash)
+	}
+	return keys
+}
+
 // Total is the ledger's row for one path, whether or not a blob is there. It
 // is never pruned, so that its revision never starts again.
 type Total struct {
