@@ -7,7 +7,7 @@ import (
 	"github.com/stokerhq/stoker/test/bench/workload"
 )
 
-const likeAzure = "The proxy adds 10 ms to each call, and answers 503 once a partition passes 2,000 rows a second, written or read."
+const likeAzure = "The proxy adds 10 ms to each call, and answers 503 once a partition passes 2,000 rows a second, written, read or scanned."
 
 func catalog() []section {
 	return []section{targets(), shapes(), throttling(), latencies(), longWork(), clients(), commands()}

@@ -13,8 +13,8 @@
 // Each run of each contestant is a process of its own, on a new Azurite behind
 // the test proxy, which does the timing and the counting. Stoker's calls include
 // its polling, which follows the clock, so a small scale or a busy machine
-// raises its calls per job. The proxy sees the rows that a query returns, and
-// not those that a filter passes over.
+// raises its calls per job. With -azure the proxy also counts the rows that a
+// filter passes over.
 //
 // The scenarios are in catalog.go, and their inputs in package workload.
 package main

@@ -23,11 +23,11 @@ type Call struct {
 	Header http.Header
 	Body   []byte
 
-	ctx         context.Context
-	host        string
-	rows        []row // what a table call addresses by key
-	comparisons int   // in a query's filter
-	malformed   error // why a table call could not be understood
+	ctx       context.Context
+	host      string
+	rows      []row // what a table call addresses by key
+	filter    filter
+	malformed error // why a table call could not be understood
 }
 
 // Context ends when the proxy closes, but not when the client gives up. A hook

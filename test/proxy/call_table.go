@@ -18,9 +18,8 @@ func (c *Call) describeTable(path string) {
 		c.Operation = Transaction
 		c.rows, c.malformed = parseTransaction(c.Header.Get("Content-Type"), c.Body)
 	case c.Method == http.MethodGet && (keys == "" || keys == ")"):
-		f := parseFilter(c.Query.Get("$filter"))
-		c.Operation, c.Resource = QueryEntities, table
-		c.Partition, c.RowKeys, c.comparisons = f.partition, f.rowKeys, f.comparisons
+		c.Operation, c.Resource, c.filter = QueryEntities, table, parseFilter(c.Query.Get("$filter"))
+		c.Partition, c.RowKeys = c.filter.partition(), c.filter.rowKeys()
 	default:
 		method := cmp.Or(c.Header.Get("X-Http-Method"), c.Method)
 		c.Operation = rowOperation(method)

@@ -14,8 +14,8 @@ func checkTableCall(c *Call) *Violation {
 		return tooLarge("transaction", len(c.Body), maxTransactionBytes)
 	case c.malformed != nil:
 		return badRequest("InvalidInput", "%v", c.malformed)
-	case c.comparisons > maxComparisons:
-		return badRequest("InvalidInput", "the filter has %d comparisons; the limit is %d", c.comparisons, maxComparisons)
+	case len(c.filter.comparisons) > maxComparisons:
+		return badRequest("InvalidInput", "the filter has %d comparisons; the limit is %d", len(c.filter.comparisons), maxComparisons)
 	}
 	seen := make(map[string]bool, len(c.rows))
 	for i, r := range c.rows {

@@ -3,9 +3,9 @@ package proxy
 import (
 	"bytes"
 	"encoding/base64"
-	"encoding/json"
 	"net/http"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -37,31 +37,33 @@ func halveContinuation(page *Reply) (halved bool) {
 	if !page.OK() || page.Header.Get(nextRowHeader) == "" {
 		return false
 	}
-	next, err := base64.StdEncoding.DecodeString(page.Header.Get(nextPartitionHeader))
-	partitions := partitionsOf(page)
-	if err != nil || len(partitions) == 0 || partitions[len(partitions)-1] == string(next) {
+	rows := keysOf(page)
+	if len(rows) == 0 {
+		return false
+	}
+	if last := rows[len(rows)-1].PartitionKey; last == "" || last == nextKeys(page).PartitionKey {
 		return false
 	}
 	page.Header.Del(nextRowHeader)
 	return true
 }
 
-// partitionsOf returns the partition of each row, or nothing if the query did
-// not select it.
-func partitionsOf(page *Reply) []string {
+type rowKeys struct{ PartitionKey, RowKey string }
+
+// keysOf returns each row's keys, which are empty if the query did not select them.
+func keysOf(page *Reply) []rowKeys {
 	var body struct {
-		Value []map[string]json.RawMessage `json:"value"`
+		Value []rowKeys `json:"value"`
 	}
-	if json.Unmarshal(page.Body, &body) != nil {
-		return nil
-	}
-	partitions := make([]string, len(body.Value))
-	for i, row := range body.Value {
-		if json.Unmarshal(row["PartitionKey"], &partitions[i]) != nil {
-			return nil
-		}
-	}
-	return partitions
+	_ = json.Unmarshal(page.Body, &body) // an error has no rows
+	return body.Value
+}
+
+// nextKeys returns the keys at which a query goes on, which are empty after its last page.
+func nextKeys(page *Reply) rowKeys {
+	partition, _ := base64.StdEncoding.DecodeString(page.Header.Get(nextPartitionHeader)) // Azurite's own
+	row, _ := base64.StdEncoding.DecodeString(page.Header.Get(nextRowHeader))
+	return rowKeys{string(partition), string(row)}
 }
 
 // rowsReturned counts the rows in a reply without decoding them.

@@ -134,8 +134,15 @@ func (p *Proxy) forward(c *Call) *Reply {
 		return nil // the client sees Azurite's absence as it would without us
 	}
 	returned := rowsReturned(c, reply)
-	p.meter.answered(c, reply, returned)
-	p.throttler.chargeQuery(c, reply, returned)
+	examined := returned
+	if c.Operation == QueryEntities && reply.OK() && p.throttler.active() {
+		rows, err := p.upstream.examined(c, reply, returned)
+		if err != nil {
+			return nil
+		}
+		examined = p.throttler.chargeQuery(c, rows)
+	}
+	p.meter.answered(c, reply, returned, examined)
 	p.limits.expiries.observe(c, reply)
 	return reply
 }

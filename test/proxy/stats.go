@@ -17,7 +17,7 @@ type Stats struct {
 	// By table, of the calls that reached Azurite.
 	RowsRead    map[string]int // returned
 	RowsWritten map[string]int // inserted, changed or deleted
-	RowsTouched map[string]int // as [Throttle] counts, so also misses and failed writes
+	RowsTouched map[string]int // also misses, failed writes and, under any [Throttle], rows scanned
 
 	BlobBytesRead int64
 
@@ -72,7 +72,7 @@ func (m *meter) called(c *Call) {
 	})
 }
 
-func (m *meter) answered(c *Call, reply *Reply, returned int) {
+func (m *meter) answered(c *Call, reply *Reply, returned, examined int) {
 	m.update(func(s *Stats) {
 		if c.Operation == GetBlob && reply.Status/100 == 2 {
 			s.BlobBytesRead += int64(len(reply.Body))
@@ -80,7 +80,7 @@ func (m *meter) answered(c *Call, reply *Reply, returned int) {
 		if len(c.rows) == 0 && c.Operation != QueryEntities {
 			return
 		}
-		s.RowsTouched[c.Resource] += max(1, len(c.rows), returned)
+		s.RowsTouched[c.Resource] += max(1, len(c.rows), examined)
 		if returned > 0 {
 			s.RowsRead[c.Resource] += returned
 		}

@@ -11,7 +11,7 @@ import (
 const AzureRowsPerSecond = 2000
 
 // Throttle limits partitions, each on its own. A call costs the rows that it
-// addresses or returns, and at least one. Past the limit, calls get 503 ServerBusy.
+// addresses, returns or scans, and at least one. Past the limit, calls get 503 ServerBusy.
 type Throttle struct {
 	// RowsPerSecond is also the burst that an idle partition allows.
 	RowsPerSecond float64
@@ -65,29 +65,26 @@ func (t *throttler) admit(c *Call, now time.Time) bool {
 	return true
 }
 
-// chargeQuery charges for the rows that admit could not foresee. A scan across
-// partitions is never refused, but each pays for the rows that it gave.
-func (t *throttler) chargeQuery(c *Call, page *Reply, returned int) {
-	if c.Operation != QueryEntities || returned == 0 {
-		return
-	}
+func (t *throttler) active() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	switch {
-	case len(t.throttles) == 0:
-	case c.Partition != "":
-		t.charge(c.Resource, c.Partition, returned-1)
-	default:
-		for _, key := range partitionsOf(page) {
-			t.charge(c.Resource, key, 1)
-		}
-	}
+	return len(t.throttles) > 0
 }
 
-func (t *throttler) charge(table, key string, rows int) {
-	if b := t.bucket(table, key); b != nil {
-		b.rows -= float64(rows)
+// chargeQuery charges for the rows, by partition, that admit could not foresee,
+// and returns their sum. A scan across partitions is never refused, but each pays.
+func (t *throttler) chargeQuery(c *Call, examined map[string]int) (sum int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for key, rows := range examined {
+		if sum += rows; key == c.Partition {
+			rows = max(rows-1, 0)
+		}
+		if b := t.bucket(c.Resource, key); b != nil {
+			b.rows -= float64(rows)
+		}
 	}
+	return sum
 }
 
 // bucket returns nil for a partition that has no limit.

@@ -1,6 +1,7 @@
 package proxy_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/data/aztables"
@@ -34,4 +35,34 @@ func TestRowsReturnedCountTowardsThrottling(t *testing.T) {
 		_, err = f.table.GetEntity(t.Context(), "p", "0", nil)
 		wantError(t, err, 503, "ServerBusy")
 	}
+}
+
+func TestRowsScannedCountAsAzureWouldScanThem(t *testing.T) {
+	f := newFixture(t)
+	for i := range 11 { // more than a page
+		must(t, f.submit(inserts(fmt.Sprintf("p%02d", i), 100, props{"n": i})...))
+	}
+	f.Proxy.SetThrottle(proxy.Throttle{RowsPerSecond: 1e9})
+	for _, c := range []struct {
+		filter         string
+		pageSize       int32
+		found, scanned int
+	}{
+		{"PartitionKey eq 'p00' and RowKey ge '90'", 1000, 10, 10},
+		{"PartitionKey eq 'p00' and RowKey ge '90' and n eq 1", 1000, 0, 10},
+		{"PartitionKey eq 'p00' and (RowKey eq '1' or RowKey eq '2')", 1000, 2, 100},
+		{"PartitionKey ge 'p09' and RowKey eq '1'", 1000, 2, 200},
+		{"n eq 10", 1000, 100, 1100},
+		{"n eq 3", 30, 100, 1100},
+	} {
+		f.Proxy.ResetStats()
+		found, err := list(t, f.table, &aztables.ListEntitiesOptions{Filter: &c.filter, Top: &c.pageSize})
+		must(t, err)
+		equal(t, c.filter, []int{len(found), f.Proxy.Stats().RowsTouched["Things"]}, []int{c.found, c.scanned})
+	}
+
+	f.Proxy.SetThrottle(proxy.Throttle{RowsPerSecond: 1})
+	_, err := list(t, f.table, &aztables.ListEntitiesOptions{Filter: new("n eq 99")})
+	must(t, err)
+	wantError(t, f.add("p05", "r", nil), 503, "ServerBusy")
 }
