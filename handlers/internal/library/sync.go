@@ -31,6 +31,18 @@ type target struct {
 	again     bool
 }
 
+// sighting returns the blob, or nil for none, if this round looked after it had read the total.
+func (t *target) sighting() (blob *storage.Blob, seen bool) {
+	switch {
+	case t.totalLate:
+		return nil, false
+	case t.missing:
+		return nil, true
+	default:
+		return &storage.Blob{Name: t.path, ETag: t.etag}, t.etag != ""
+	}
+}
+
 // Hint says how [Session.Refresh] is likely to find its blobs. It affects only the number of calls.
 type Hint int
 

@@ -81,12 +81,9 @@ func (s *Session) obeyMarks(ctx context.Context, targets []*target) error {
 func (s *Session) obey(ctx context.Context, target *target) (_ markStep, err error) {
 	t := s.Total(target.hash)
 	trashed, used := &storage.Blob{Name: TrashName(t.Path, t.Mark)}, t.Uses(s.Record(target.hash)) > 0
-	var blob *storage.Blob
-	switch { // a look that came after the total was read serves, for an unused blob
-	case used || target.totalLate || !target.missing && target.etag == "":
+	blob, seen := target.sighting()
+	if !seen || used { // a sighting lacks the metadata that a used blob must keep
 		blob, err = s.blobs.Find(ctx, t.Path)
-	case !target.missing:
-		blob = &storage.Blob{Name: t.Path, ETag: target.etag}
 	}
 	switch {
 	case err != nil:
