@@ -28,6 +28,7 @@ type message struct {
 	content  jobs.Message
 	received time.Time
 	weight   int
+	usage    usage // what it adds to its window's total; guarded by the window
 
 	// opaque marks text that is not JSON, and so cannot carry a note.
 	opaque bool
@@ -40,10 +41,6 @@ type message struct {
 
 	payload *storage.Blob
 	loaded  int64 // what it has taken of Worker.payloads
-
-	// These are guarded by the window.
-	parked, released bool
-	leaving          int
 
 	lost atomic.Bool
 }

@@ -30,10 +30,16 @@ type window struct {
 
 	mu      sync.Mutex
 	size    int
-	held    int
-	parked  int           // the part of held that waits for stalled lanes
-	leaving int           // the part of held that only waits to be deleted or given back
+	total   usage         // the sum of the messages' own
 	changed chan struct{} // closed when room is made; nil if nobody waits
+}
+
+// usage is weight that counts against a window. A message's own is zero before
+// take and after release. In between, each field is its whole weight or nothing.
+type usage struct {
+	held    int
+	parked  int // the part of held that has waited for a stalled lane
+	leaving int // the part of held that only waits to be deleted or given back
 }
 
 func newWindow(most int, visibility time.Duration) *window {
@@ -48,15 +54,15 @@ func (w *window) await(ctx context.Context, typical int, blocked func()) int {
 	for ctx.Err() == nil {
 		w.mu.Lock()
 		n := min(max(w.size/2/typical, 1), storage.MaxReceive)
-		lacking := w.held + n*typical - min(w.size+w.parked, w.most)
-		if w.held == 0 || lacking <= 0 {
+		lacking := w.total.held + n*typical - min(w.size+w.total.parked, w.most)
+		if w.total.held == 0 || lacking <= 0 {
 			w.mu.Unlock()
 			return n
 		}
 		if w.changed == nil {
 			w.changed = make(chan struct{})
 		}
-		changed, soon := w.changed, lacking <= w.leaving
+		changed, soon := w.changed, lacking <= w.total.leaving
 		w.mu.Unlock()
 		if !soon {
 			blocked()
@@ -72,7 +78,8 @@ func (w *window) await(ctx context.Context, typical int, blocked func()) int {
 func (w *window) take(m *message) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.held += m.weight
+	m.usage.held = m.weight
+	w.total.held += m.weight
 }
 
 // park lets m wait for a stalled lane, unless such messages have their share
@@ -80,37 +87,38 @@ func (w *window) take(m *message) {
 func (w *window) park(m *message, running bool) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !m.parked && !m.released && (running || w.parked == 0 || w.parked+m.weight <= w.size/4) {
-		m.parked = true
-		w.parked += m.weight
+	more := m.usage.held - m.usage.parked // none if m is parked already, or released
+	if more > 0 && (running || w.total.parked == 0 || w.total.parked+more <= w.size/4) {
+		m.usage.parked += more
+		w.total.parked += more
 		w.announce()
 	}
-	return m.parked
+	return m.usage.parked > 0
 }
 
 // leave notes that m's jobs are over. release must follow.
 func (w *window) leave(m *message) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	m.leaving = m.weight
-	w.leaving += m.leaving
+	m.usage.leaving = m.weight
+	w.total.leaving += m.weight
 }
 
+// release frees m's room, and sizes the window by how long m took.
 func (w *window) release(m *message, finished bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.leaving -= m.leaving
-	w.held -= m.weight
-	m.released = true
 	switch {
-	case m.parked:
-		w.parked -= m.weight
-	case !finished:
+	case m.usage.parked > 0 || !finished: // its time says nothing about this worker's speed
 	case time.Since(m.received) < w.aim:
 		w.size = min(w.size+m.weight, w.most)
 	default:
 		w.size = max(w.size-m.weight/2, smallestWindow)
 	}
+	w.total.held -= m.usage.held
+	w.total.parked -= m.usage.parked
+	w.total.leaving -= m.usage.leaving
+	m.usage = usage{}
 	w.announce()
 }
 
@@ -124,5 +132,5 @@ func (w *window) announce() {
 func (w *window) bytes() int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.held
+	return w.total.held
 }

@@ -82,7 +82,26 @@ func TestParkedMessagesMakeRoomUpToTheLimit(t *testing.T) {
 		w.release(m, true)
 	}
 	late := fill(w)[0]
-	if w.release(late, true); w.park(late, true) || w.parked != 0 {
-		t.Errorf("%d bytes stay parked", w.parked)
+	if w.release(late, true); w.park(late, true) || w.total.parked != 0 {
+		t.Errorf("%d bytes stay parked", w.total.parked)
+	}
+}
+
+// A stalled batch parks its messages whenever the dispatcher notices, so also while they leave, or after.
+func TestAMessageLeavesNothingInTheWindowWheneverItIsParked(t *testing.T) {
+	for parkAfter := range 3 {
+		w, m := newWindow(bulkBytes, time.Second), &message{weight: testWeight}
+		for i, step := range []func(*message){w.take, w.leave, func(m *message) { w.release(m, true) }} {
+			step(m)
+			if i >= parkAfter {
+				w.park(m, true)
+			}
+			if w.total != m.usage || w.total.parked > w.total.held {
+				t.Errorf("parked from step %d: after step %d the window counts %+v, and its only message %+v", parkAfter, i, w.total, m.usage)
+			}
+		}
+		if w.total != (usage{}) {
+			t.Errorf("parked from step %d: %+v stays in the window", parkAfter, w.total)
+		}
 	}
 }
