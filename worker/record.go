@@ -79,8 +79,7 @@ func (w *Worker) count(b *batch) {
 		switch {
 		case result.Outcome == jobs.Dead:
 			w.metrics.deaths(result.Code).Inc()
-			id := fmt.Sprintf("%.*s", jobs.MaxIDLength, t.ID) // an invalid one may be megabytes long
-			w.log.Error("dead letter", "type", t.kind, "id", id, "tenant", t.lane.Tenant, "reason", result.Code, "error", result.Error)
+			w.log.Error("dead letter", "type", t.kind, "id", t.shownID(), "tenant", t.lane.Tenant, "reason", result.Code, "error", result.Error)
 		case t.Ignored:
 			outcome = ignored
 		case result.Outcome == jobs.Applied:

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -50,6 +51,9 @@ func (t *task) finish(wait *postponement) {
 		close(t.group.done)
 	}
 }
+
+// shownID is the job's id for a log or a span. An invalid one may be megabytes long.
+func (t *task) shownID() string { return fmt.Sprintf("%.*s", jobs.MaxIDLength, t.ID) }
 
 // timed reports whether the job's time matters. An event is only a hint, whenever it was raised.
 func (t *task) timed() bool {

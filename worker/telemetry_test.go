@@ -7,11 +7,13 @@ import (
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/worker"
 )
 
@@ -39,6 +41,23 @@ func TestASpanContinuesTheSendersTrace(t *testing.T) {
 	}
 	if failed.Parent().IsValid() || failed.Status().Code != codes.Error {
 		t.Errorf("the dead letter's span has the parent %v and the status %v", failed.Parent(), failed.Status())
+	}
+}
+
+// A collector refuses an export that is too large, and with it the other jobs' spans.
+func TestASpanHoldsOnlyTheStartOfAnOverlongID(t *testing.T) {
+	f := setup(t)
+	f.put(noteJSON(strings.Repeat("x", 10_000)))
+	recorder := tracetest.NewSpanRecorder()
+	f.run(f.worker(worker.Config{Drain: true, Tracing: sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(recorder))}, nil))
+
+	spans := recorder.Ended()
+	if len(spans) == 0 {
+		t.Fatal("the job has no span")
+	}
+	attributes := attribute.NewSet(spans[0].Attributes()...)
+	if id, _ := attributes.Value("stoker.job.id"); id.AsString() != strings.Repeat("x", jobs.MaxIDLength) {
+		t.Errorf("the span's job id is %d bytes long, want %d", len(id.AsString()), jobs.MaxIDLength)
 	}
 }
 

@@ -26,7 +26,7 @@ func (w *Worker) startSpans(ctx context.Context, tasks []*task) (_ context.Conte
 			attribute.String("messaging.operation.type", "process"),
 			attribute.String("messaging.destination.name", t.message.source.queue.Name),
 			attribute.String("messaging.message.id", t.message.id()),
-			attribute.String("stoker.job.id", t.ID),
+			attribute.String("stoker.job.id", t.shownID()),
 			attribute.String("stoker.job.type", t.kind),
 			attribute.String("stoker.tenant", t.lane.Tenant),
 			attribute.Int("stoker.batch.size", len(tasks)),
