@@ -43,6 +43,7 @@ func (w *Worker) renew(ctx context.Context, m *message) {
 // settle deletes the message or gives it back, and reports whether its jobs
 // are all done. If it fails, the message returns when its lease runs out.
 func (w *Worker) settle(ctx context.Context, m *message) (finished bool) {
+	m.noteProgress()
 	wait := m.nextWait()
 	if m.lost.Load() {
 		w.metrics.returned.WithLabelValues(waitLost).Inc()
@@ -64,36 +65,39 @@ func (w *Worker) settle(ctx context.Context, m *message) (finished bool) {
 	return wait == nil
 }
 
-// nextWait returns the shortest wait of the jobs that are not done, or nil if
-// all are. It brings the message's note up to date.
-func (m *message) nextWait() *postponement {
+// noteProgress brings the message's note up to date: which jobs are done, how
+// often the others have failed, and how often in a row none has got further.
+func (m *message) noteProgress() {
 	note := &m.content.Note
 	note.Waits++
-	var waits []*postponement
 	if m.wait != nil {
-		waits = append(waits, m.wait)
-	} else {
-		marks := bytes.Repeat([]byte{doneMark}, m.places)
-		for _, t := range m.tasks {
-			if t.wait == nil || t.wait.cause == waitContinued {
-				note.Waits = 0
-			}
-			if t.wait != nil {
-				waits, marks[t.Version.Place] = append(waits, t.wait), "0123456789"[t.tries]
-			}
-		}
-		note.Tries = string(marks)
+		return
 	}
-	var next *postponement
-	patience := min(time.Second<<min(max(note.Waits, 0), 5), longestWait)
-	patience -= rand.N(patience / 2) //nolint:gosec // jitter
-	for _, wait := range waits {
-		delay := wait.delay
-		if wait.patient {
-			delay = patience
+	marks := bytes.Repeat([]byte{doneMark}, m.places)
+	for _, t := range m.tasks {
+		if t.wait == nil || t.wait.cause == waitContinued {
+			note.Waits = 0
 		}
-		if next == nil || delay < next.delay {
-			next = &postponement{cause: wait.cause, delay: delay}
+		if t.wait != nil {
+			marks[t.Version.Place] = "0123456789"[t.tries]
+		}
+	}
+	note.Tries = string(marks)
+}
+
+// nextWait returns the shortest wait of the jobs that are not done, or nil if all are.
+func (m *message) nextWait() (next *postponement) {
+	patience := min(time.Second<<min(max(m.content.Note.Waits, 0), 5), longestWait)
+	patience -= rand.N(patience / 2) //nolint:gosec // jitter
+	if m.wait != nil {
+		return m.wait.with(patience)
+	}
+	for _, t := range m.tasks {
+		if t.wait == nil {
+			continue
+		}
+		if wait := t.wait.with(patience); next == nil || wait.delay < next.delay {
+			next = wait
 		}
 	}
 	return next

@@ -81,6 +81,14 @@ type postponement struct {
 
 func (p *postponement) Error() string { return "postponed: " + p.cause }
 
+// with returns p with its delay decided, given how long a patient one waits this time.
+func (p *postponement) with(patience time.Duration) *postponement {
+	if p.patient {
+		return &postponement{cause: p.cause, delay: patience}
+	}
+	return p
+}
+
 // failure is an error that uses up a try, with the reason for its dead letter.
 type failure struct {
 	reason string
