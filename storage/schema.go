@@ -101,7 +101,8 @@ func (a *Account) Missing(ctx context.Context, s Schema) (Schema, error) {
 	for i, r := range s {
 		group.Go(func() error {
 			err := a.Check(ctx, r)
-			if exists[i] = err == nil; errors.Is(err, ErrMissing) {
+			exists[i] = err == nil
+			if errors.Is(err, ErrMissing) {
 				return nil
 			}
 			return err

@@ -7,15 +7,13 @@ import (
 	"time"
 
 	"github.com/stokerhq/stoker/worker/control"
+	"github.com/stokerhq/stoker/worker/status"
 )
 
 const (
 	pausesInterval  = 2 * time.Second
 	backlogInterval = 5 * time.Second
 	deadInterval    = time.Minute
-
-	// maxDeadCount bounds the rows that each count reads.
-	maxDeadCount = 10_000
 )
 
 // watch logs quietly: an outage is reported once, by watchHealth.
@@ -79,7 +77,7 @@ func (w *Worker) measureQueues(ctx context.Context) error {
 }
 
 func (w *Worker) countDead(ctx context.Context) error {
-	n, err := w.dead.Count(ctx, maxDeadCount)
+	n, err := w.dead.Count(ctx, status.MaxDead)
 	if err == nil {
 		w.metrics.dead.Set(float64(n))
 	}

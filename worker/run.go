@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -84,19 +85,16 @@ func (w *Worker) start(ctx context.Context) error {
 
 // awaitEmpty returns once no queue has a message, not even a hidden one.
 func (w *Worker) awaitEmpty(ctx context.Context) {
+	mayHaveMessages := func(s *source) bool {
+		depth, _, err := s.queue.Depth(ctx)
+		return depth != 0 || err != nil
+	}
 	for delay := busyPoll; storage.Sleep(ctx, delay) == nil; {
 		if w.heldBytes() > 0 {
 			delay = busyPoll
 			continue
 		}
-		empty := true
-		for _, s := range w.sources {
-			if empty {
-				depth, _, err := s.queue.Depth(ctx)
-				empty = depth == 0 && err == nil
-			}
-		}
-		if empty {
+		if !slices.ContainsFunc(w.sources, mayHaveMessages) {
 			return
 		}
 		delay = min(delay*2, idlePoll)

@@ -92,7 +92,8 @@ func (w *Worker) runAlone(p phases, m *message, record *crashRecord) (err error)
 		default:
 			*crashes++
 			err = record.save(p.work)
-			if *crashes--; err != nil {
+			*crashes-- // the next save takes the try back, and only a crash prevents that
+			if err != nil {
 				return err
 			}
 		}

@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
+
+	"github.com/stokerhq/stoker/storage"
 )
 
 const (
@@ -66,7 +67,7 @@ func (g *guard) site(next http.Handler) http.Handler {
 		switch {
 		case !g.served():
 			http.Error(w, "The console is off, since this address is not loopback. Start the worker with --console-token to serve it.", http.StatusForbidden)
-		case g.loopback && !loopbackHost(r.Host):
+		case g.loopback && !storage.Loopback((&url.URL{Host: r.Host}).Hostname()):
 			// Any site can point a name of its own at 127.0.0.1, and would then be of the same origin.
 			http.Error(w, "The console answers only to localhost or a loopback address.", http.StatusForbidden)
 		default:
@@ -96,10 +97,4 @@ func (g *guard) api(next http.Handler) http.Handler {
 func (g *guard) signedIn(r *http.Request) bool {
 	token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
 	return ok && subtle.ConstantTimeCompare(digest(token), g.token) == 1
-}
-
-func loopbackHost(hostPort string) bool {
-	host := (&url.URL{Host: hostPort}).Hostname()
-	ip, err := netip.ParseAddr(host)
-	return strings.EqualFold(host, "localhost") || err == nil && ip.IsLoopback()
 }

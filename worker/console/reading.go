@@ -31,7 +31,8 @@ func read(at time.Time, families []*dto.MetricFamily, queues []control.Backlog) 
 			count, histogram := m.GetCounter().GetValue(), m.GetHistogram()
 			switch family.GetName() {
 			case "stoker_jobs_total":
-				if r.jobs += count; labelled(m, "outcome", string(jobs.Dead)) {
+				r.jobs += count
+				if labelled(m, "outcome", string(jobs.Dead)) {
 					r.dead += count
 				}
 			case "stoker_messages_returned_total":

@@ -15,10 +15,7 @@ import (
 	"github.com/stokerhq/stoker/worker/dead"
 )
 
-const (
-	sweepLetters  = 500
-	shownProblems = 5
-)
+const shownProblems = 5
 
 type action string
 
@@ -49,7 +46,7 @@ func (o order) filter() (dead.Filter, error) {
 		return o.Letter.filter()
 	}
 	// The type is left to covers: it is a sender's text, and may not fit in a query.
-	return dead.Filter{Reason: o.Group.Reason, PageSize: sweepLetters}, nil
+	return dead.Filter{Reason: o.Group.Reason, PageSize: dead.BatchLetters}, nil
 }
 
 func (o order) covers(l *dead.Letter) bool {
@@ -109,7 +106,8 @@ func (s *sweeper) start(o order, remote string) (progress, error) {
 		s.census.refresh()
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.progress.Running = false; err != nil {
+		s.progress.Running = false
+		if err != nil {
 			s.progress.Stopped = err.Error()
 		}
 		s.log.Info("dead letters handled from the console", "action", o.Action, "letters", s.progress.Letters,
@@ -153,7 +151,8 @@ func (s *sweeper) apply(ctx context.Context, a action, batch []*dead.Letter) (er
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.progress.Letters += len(batch); err == nil {
+	s.progress.Letters += len(batch)
+	if err == nil {
 		s.census.forget(batch)
 	} else {
 		s.progress.Problems = first(shownProblems, slices.Concat(s.progress.Problems, strings.Split(err.Error(), "\n")))

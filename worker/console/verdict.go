@@ -87,7 +87,7 @@ func judge(e evidence) verdict {
 	case found && q.fresh:
 		return say(notice, "There is a backlog of %s in %s; its trend shows in a few seconds.", messages(q), q.Queue)
 	case found && q.State == status.Draining:
-		return say(notice, "A backlog of %s in %s is draining, and will be gone in about %s.", messages(q), q.Queue, drainTime(q))
+		return say(notice, "A backlog of %s in %s is draining, and will be gone in about %s.", messages(q), q.Queue, q.DrainTime())
 	case found && q.State == status.Growing:
 		return say(warning, "A backlog of %s in %s is growing by %.1f a second, because %s.", messages(q), q.Queue, q.Rate, e.cause(q))
 	case found:
@@ -97,7 +97,7 @@ func judge(e evidence) verdict {
 	case len(e.pauses) > 0:
 		return say(notice, "Jobs are keeping up, except that %s.", e.pausing())
 	case bulk.behind && bulk.State == status.Draining:
-		return say(notice, "Jobs are keeping up, and the bulk work in %s will be done in about %s.", bulk.Queue, drainTime(bulk))
+		return say(notice, "Jobs are keeping up, and the bulk work in %s will be done in about %s.", bulk.Queue, bulk.DrainTime())
 	case bulk.behind:
 		return say(notice, "Jobs are keeping up, with %s of bulk work left in %s.", messages(bulk), bulk.Queue)
 	case e.moreDead:
@@ -153,7 +153,3 @@ func (e evidence) pausing() string {
 }
 
 func messages(q queue) string { return terminal.Count(q.Depth, "message") }
-
-func drainTime(q queue) string {
-	return terminal.Duration(max(time.Duration(q.DrainSeconds*float64(time.Second)), time.Second))
-}

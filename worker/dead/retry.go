@@ -39,9 +39,10 @@ func (s *Store) Discard(ctx context.Context, letters ...*Letter) error {
 			}
 			return storage.Delete(row)
 		})
-		if views[partition] = view; err != nil {
+		if err != nil {
 			return err
 		}
+		views[partition] = view
 	}
 	for l, blob := range blobs {
 		// A body that is newer than its row belongs to a letter that is being written again.
@@ -83,7 +84,8 @@ func (s *Store) Retry(ctx context.Context, restamp bool, letters ...*Letter) err
 			failures = append(failures, fmt.Errorf("the letter %.100q stays: %w", l.ID, err))
 			continue
 		}
-		if sent = append(sent, l); body != nil {
+		sent = append(sent, l)
+		if body != nil {
 			bodies[queue] = append(bodies[queue], body)
 		}
 	}

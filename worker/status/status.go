@@ -56,7 +56,8 @@ func Take(ctx context.Context, account *storage.Account, queues []string, interv
 	group.Go(func() (err error) { r.Schedules, err = shared.Schedules(ctx); return err })
 	group.Go(func() (err error) {
 		before, err = lookAll(ctx, account, queues)
-		if after = before; err != nil || !slices.ContainsFunc(before, func(s Sample) bool { return s.Depth > 0 }) {
+		after = before
+		if err != nil || !slices.ContainsFunc(before, func(s Sample) bool { return s.Depth > 0 }) {
 			return err
 		}
 		if err = storage.Sleep(ctx, interval); err == nil {
@@ -105,7 +106,7 @@ func (t Trend) words() string {
 	case Paused:
 		return "paused jobs stay in their queue until `stoker resume`"
 	case Draining:
-		return fmt.Sprintf("draining by %.1f messages a second; empty in about %s", -t.Rate, terminal.Duration(time.Duration(t.DrainSeconds*float64(time.Second))))
+		return fmt.Sprintf("draining by %.1f messages a second; empty in about %s", -t.Rate, t.DrainTime())
 	case Growing:
 		return fmt.Sprintf("growing by %.1f messages a second; if storage is not throttling, add workers", t.Rate)
 	case Held:

@@ -56,3 +56,10 @@ func TestAFewMessagesInPassingAreNotAGrowingBacklog(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestAQueueThatIsNearlyDrainedStillNeedsASecond(t *testing.T) {
+	queues := status.Explain([]status.Sample{sample(0, 100, "a")}, []status.Sample{sample(2, 1, "b")}, nil)
+	if !strings.Contains(queues[0].Why, "empty in about 1s") {
+		t.Errorf("got %+v", queues)
+	}
+}

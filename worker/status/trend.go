@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/stokerhq/stoker/internal/terminal"
 	"github.com/stokerhq/stoker/storage"
 	"github.com/stokerhq/stoker/worker/control"
 )
@@ -22,7 +23,8 @@ type Sample struct {
 // Look samples a queue, and takes nothing from it.
 func Look(ctx context.Context, queue *storage.Queue) (s Sample, err error) {
 	s.Backlog, err = control.Measure(ctx, queue)
-	if s.At = time.Now(); err != nil || s.Visible == 0 {
+	s.At = time.Now()
+	if err != nil || s.Visible == 0 {
 		return s, err
 	}
 	front, err := queue.Peek(ctx, 1)
@@ -63,6 +65,11 @@ type Trend struct {
 
 	// DrainSeconds is how long a draining queue needs at that rate.
 	DrainSeconds float64 `json:"drainSeconds,omitzero"`
+}
+
+// DrainTime is DrainSeconds in words, and at least a second.
+func (t Trend) DrainTime() string {
+	return terminal.Duration(time.Duration(max(t.DrainSeconds, 1) * float64(time.Second)))
 }
 
 // Compare says what happened between two samples, given whether any pause is in force.
