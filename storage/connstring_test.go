@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"fmt"
 	"net/url"
 	"strings"
 	"testing"
@@ -18,6 +19,15 @@ func FuzzConnectionString(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
+		// Errors and endpoints reach the log, whatever else is wrong with the string.
+		const secret = "c2VjcmV0IGtleSBvZiBhbiBhY2NvdW50"
+		for _, setting := range []string{";AccountKey=", ";SharedAccessSignature=sig=", ";"} {
+			c, err := Config{ConnectionString: text + setting + secret}.resolve()
+			if shown := fmt.Sprint(c.name, c.endpoints, err); strings.Contains(shown, secret) && !strings.Contains(strings.ToLower(text), strings.ToLower(secret)) {
+				t.Errorf("the secret shows in %s", shown)
+			}
+		}
+
 		c, err := Config{ConnectionString: text}.resolve()
 		if err != nil {
 			return

@@ -3,11 +3,14 @@ package storage
 import (
 	"bytes"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/go-cmp/cmp"
 )
 
@@ -42,20 +45,68 @@ func TestNoPartOfAPagePassesForAPage(t *testing.T) {
 	}
 }
 
+// FuzzPage holds parsePage to a general JSON decoder, and writes each row back.
 func FuzzPage(f *testing.F) {
-	for _, body := range []string{azurePage, "", "{}", `{"value":[]}`, `{"value":[1]}`, `{"value":[{"a":{},"a@odata.type":1,"b":1e999}]}`} {
+	for _, body := range []string{
+		azurePage, strings.Replace(azurePage, `\ud800`, `\u2028`, 1), "", "{}", `{"value":[]}`, `{"value":[1]}`, `{"value":[null]}`,
+		`{"value":[{"a":{},"a@odata.type":1,"b":1e999}]}`, `{"value":[{"a":1.50,"a@odata.type":"Edm.String"},{"RowKey":"k","b":true}]}`,
+	} {
 		f.Add([]byte(body))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
-		rows, _ := parsePage(body)
+		rows, err := parsePage(body)
 		for _, row := range rows {
-			again, err := parseEntity(newDecoder(appendEntity(nil, row.Partition, row.Key, row.Props)))
-			if err != nil || len(again.Props) != len(row.Props) {
-				t.Errorf("%+v is written back as %+v, %v", row, again, err)
+			checkWrittenBack(t, row)
+		}
+
+		var page struct {
+			Value []map[string]any `json:"value"`
+		}
+		if json.Unmarshal(body, &page) != nil {
+			return // parsePage is more lenient
+		}
+		isPage := page.Value != nil && !slices.ContainsFunc(page.Value, func(row map[string]any) bool { return row == nil })
+		if (err == nil) != isPage || isPage && len(rows) != len(page.Value) {
+			t.Fatalf("%s is read as %d rows, %v", body, len(rows), err)
+		}
+		for i, row := range rows {
+			if key, ok := page.Value[i]["RowKey"].(string); ok && row.Key != key {
+				t.Errorf("the key %q is read as %q", key, row.Key)
+			}
+			for name, want := range page.Value[i] {
+				switch want.(type) {
+				case string, float64, bool:
+					var got any
+					if CheckColumn(name) == nil && (json.Unmarshal([]byte(row.Props[name].JSON), &got) != nil || got != want) {
+						t.Errorf("%s is %#v, and is read as %v", name, want, row.Props[name])
+					}
+				default:
+					if v, ok := row.Props[name]; ok {
+						t.Errorf("%s holds no value, and is read as %v", name, v)
+					}
+				}
 			}
 		}
 	})
 }
+
+// checkWrittenBack checks that writing a row as it was read rounds and retypes nothing.
+func checkWrittenBack(t *testing.T, row *Row) {
+	t.Helper()
+	again, err := parseEntity(newDecoder(appendEntity(nil, row.Partition, row.Key, row.Props)))
+	if err != nil || len(again.Props) != len(row.Props) {
+		t.Fatalf("%+v is written back as %+v, %v", row, again, err)
+	}
+	for name, v := range row.Props {
+		// These types are written with no annotation, so a value that is not of its type changes.
+		mislabelled := (v.Type == TypeString || v.Type == TypeInt32 || v.Type == TypeBoolean) && v.Type != inferType(jsontext.Value(v.JSON))
+		if !mislabelled && utf8.ValidString(string(v.Type)+v.JSON) && !sameValue(v, again.Props[name]) {
+			t.Errorf("%q is %v, and is written back as %v", name, v, again.Props[name])
+		}
+	}
+}
+
+func sameValue(a, b Value) bool { return a.Type == b.Type && a.Text() == b.Text() }
 
 func FuzzEntity(f *testing.F) {
 	f.Add("o''b", "fødselsdag", "\"\r\n\u2028😀", "3000000000")
@@ -77,8 +128,7 @@ func FuzzEntity(f *testing.F) {
 		}
 		for _, sent := range []string{string(body), ascii} {
 			row, err := parseEntity(newDecoder([]byte(sent)))
-			same := func(a, b Value) bool { return a.Type == b.Type && a.Text() == b.Text() }
-			if err != nil || row.Partition != key || row.Key != key || !maps.EqualFunc(row.Props, props, same) {
+			if err != nil || row.Partition != key || row.Key != key || !maps.EqualFunc(row.Props, props, sameValue) {
 				t.Errorf("%s is read as %+v, %v", sent, row, err)
 			}
 		}

@@ -4,14 +4,19 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
+	"maps"
 	"mime"
 	"mime/multipart"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/go-json-experiment/json"
 )
 
 func transactionReply(parts ...string) string {
@@ -52,14 +57,27 @@ func TestAFailedOperationGivesItsIndexAndRetryAfter(t *testing.T) {
 }
 
 func FuzzTransactionReply(f *testing.F) {
-	for _, body := range []string{committedReply(), failedReply("412 Failed", "UpdateConditionNotSatisfied"), "", "HTTP/1.1 ", "HTTP/1.1 400\n{", "ETag: 1\n--"} {
+	for _, body := range []string{
+		committedReply(), failedReply("412 Failed", "UpdateConditionNotSatisfied"), "", "HTTP/1.1 ", "HTTP/1.1 400\n{", "ETag: 1\n--",
+		transactionReply("204 No Content\r\n", "409 Conflict\r\n", "204 No Content\r\n", "204 No Content\r\n"),
+	} {
 		f.Add([]byte(body), uint8(1))
 	}
+	statusLine := regexp.MustCompile(`(?m)^HTTP/1\.1 (.?)`)
 	f.Fuzz(func(t *testing.T, body []byte, more uint8) {
 		writes := make([]Write, 2+int(more))
 		etags, err := parseTransactionReply(body, len(writes))
-		if err == nil && (len(etags) != len(writes) || bytes.Count(body, []byte("HTTP/1.1 2")) < len(writes)) {
-			t.Errorf("%d operations passed for %q", len(writes), etags)
+		if err == nil {
+			answers := statusLine.FindAllSubmatch(body, len(writes))
+			failed := slices.ContainsFunc(answers, func(answer [][]byte) bool { return string(answer[1]) != "2" })
+			if len(etags) != len(writes) || len(answers) != len(writes) || failed {
+				t.Errorf("%d operations passed, with the answers %q and the ETags %q", len(writes), answers, etags)
+			}
+			return
+		}
+		// Only the service's own word may be held against a row. Anything else is a lost reply.
+		if e, ok := errors.AsType[*Error](err); !ok || !errors.Is(e, ErrUnavailable) && (e.Code == "" || !bytes.Contains(body, fmt.Appendf(nil, "HTTP/1.1 %d", e.Status))) {
+			t.Errorf("%q is taken for the refusal %#v", body, err)
 		}
 		if i := culprit(writes, err); i >= len(writes) {
 			t.Errorf("operation %d of %d is blamed", i, len(writes))
@@ -73,6 +91,7 @@ func FuzzTransactionRequest(f *testing.F) {
 	f.Add("o''b", "50%25 ?", "\r\n--changeset_id--\r\n")
 	f.Add(strings.Repeat("\u2028", MaxKeyLength), strings.Repeat("'", MaxKeyLength), "\u2028")
 	f.Add(strings.Repeat("語", MaxKeyLength), "a", "")
+	f.Add("p", "k", "\xff\xe2\x80")
 	sas := "sig=" + strings.Repeat("x", 600)
 	account, err := Open(Config{AccountName: strings.Repeat("a", 24), SASToken: sas})
 	if err != nil {
@@ -96,14 +115,26 @@ func FuzzTransactionRequest(f *testing.F) {
 		if len(operations) != len(writes) {
 			t.Fatalf("%d writes became %d operations", len(writes), len(operations))
 		}
+		literal := func(s string) string { return "'" + strings.ReplaceAll(s, "'", "''") + "'" }
 		for i, w := range writes {
 			path := "/" + table
 			if w.method != http.MethodPost {
-				path += "(PartitionKey='" + quoteInner(partition) + "',RowKey='" + quoteInner(key) + "')"
+				path += "(PartitionKey=" + literal(partition) + ",RowKey=" + literal(key) + ")"
 			}
 			req, err := http.ReadRequest(bufio.NewReader(bytes.NewReader(operations[i])))
 			if err != nil || req.Method != w.method || req.URL.Path != path || req.URL.RawQuery != sas || req.Header.Get("If-Match") != w.etag {
 				t.Errorf("%s is read as %+v, %v", operations[i], req, err)
+			}
+			var got, want map[string]string
+			if w.method != http.MethodDelete {
+				want = map[string]string{
+					"PartitionKey": partition, "RowKey": key, "n": "1152921504606846976", "n@odata.type": "Edm.Int64",
+					"text": string([]rune(text)), // with each invalid byte replaced
+				}
+			}
+			_, entity, _ := bytes.Cut(operations[i], []byte("\r\n\r\n"))
+			if len(entity) > 0 && json.Unmarshal(entity, &got) != nil || !maps.Equal(got, want) {
+				t.Errorf("a %s sends %s, want %q", w.method, entity, want)
 			}
 		}
 	})

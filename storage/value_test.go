@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"math"
 	"strconv"
 	"strings"
 	"testing"
@@ -65,22 +66,54 @@ func TestCheckNamesTheFieldThatARowCannotHold(t *testing.T) {
 }
 
 func FuzzValue(f *testing.F) {
-	for _, text := range []string{"", "0", "-0", "1.0", "0.1", "1e400", "9007199254740993", "-9223372036854775809", "NaN", "Inf", "0x1p4", `"`, `"\ud800"`, "\xff"} {
+	for _, text := range []string{
+		"", "0", "-0", "1.0", "0.1", "1e3", "1e18", "1e400", "1e-400", "2147483648", "-2147483648", "9007199254740992", "9007199254740993",
+		"9007199254740993.0", "-9223372036854775808", "-9223372036854775809", "NaN", "Inf", "0x1p4", `"`, `"\ud800"`, "\xff",
+	} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if s := String(text); !jsontext.Value(s.JSON).IsValid() || utf8.ValidString(text) && s.Text() != text {
+		s := String(text)
+		if !jsontext.Value(s.JSON).IsValid() || utf8.ValidString(text) && s.Text() != text {
 			t.Errorf("String(%q) = %v", text, s)
 		}
-		Value{JSON: text}.Int() // must not panic
+		float, err := strconv.ParseFloat(text, 64)
+		if n, whole := s.Int(); whole && (err != nil || float64(n) != float) {
+			t.Errorf("the string %q is read as %d", text, n)
+		}
 
+		want, exact := storedNumber(text)
 		v, err := Number(text)
+		if v.Type != want || (err != nil) != (want == "") {
+			t.Fatalf("Number(%q) = %v, %v; want the type %q", text, v, err, want)
+		}
 		if err != nil {
 			return
 		}
-		want, _ := strconv.ParseFloat(text, 64)
-		if got, err := strconv.ParseFloat(v.Text(), 64); err != nil || got != want || !jsontext.Value(v.JSON).IsValid() {
+		literal := jsontext.Value(v.JSON)
+		if got, err := strconv.ParseFloat(v.Text(), 64); err != nil || got != float || !literal.IsValid() || (literal.Kind() == '"') != (want == TypeInt64) {
 			t.Errorf("Number(%q) = %v", text, v)
 		}
+		if n, whole := v.Int(); exact != nil && (!whole || n != *exact) {
+			t.Errorf("Number(%q) = %v, which is read as %d, %t", text, v, n, whole)
+		}
 	})
+}
+
+// storedNumber gives the type that a number is stored as, or "" if it cannot
+// be, and the whole number that must be read back, if there is one.
+func storedNumber(text string) (stored Type, exact *int64) {
+	if n, err := strconv.ParseInt(text, 10, 64); err == nil && (n > 1<<53 || n < -1<<53) {
+		return TypeInt64, &n
+	}
+	switch f, err := strconv.ParseFloat(text, 64); {
+	case err != nil || math.IsNaN(f) || math.IsInf(f, 0):
+		return "", nil
+	case f != math.Floor(f) || math.Abs(f) > 1<<53:
+		return TypeDouble, nil
+	case f < math.MinInt32 || f > math.MaxInt32:
+		return TypeDouble, new(int64(f))
+	default:
+		return TypeInt32, new(int64(f))
+	}
 }
