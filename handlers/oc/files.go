@@ -63,11 +63,14 @@ func (f files) inspect(ctx context.Context, name string, versions []string) (map
 		found[i], err = f.examine(ctx, root+versions[i]+"/", private[versions[i]], public[versions[i]])
 		return err
 	})
+	if err != nil {
+		return nil, err
+	}
 	uploads := make(map[string]upload, len(versions))
 	for i, version := range versions {
 		uploads[version] = found[i]
 	}
-	return uploads, err
+	return uploads, nil
 }
 
 func (f files) examine(ctx context.Context, folder string, private, public []string) (upload, error) {
@@ -99,19 +102,21 @@ func contents(ctx context.Context, container *storage.Container, root string, ve
 	for i, version := range versions {
 		names[version], folders[i] = nil, root+version+"/"
 	}
-	last := slices.Max(folders)
+	lastFolder, lastVersion := slices.Max(folders), slices.Max(versions)
 	prefix := slices.Min(folders)
-	for !strings.HasPrefix(last, prefix) {
+	for !strings.HasPrefix(lastFolder, prefix) {
 		prefix = prefix[:len(prefix)-1]
 	}
 	for blob, err := range container.List(ctx, storage.Listing{Prefix: prefix, PageSize: listingPage}) {
 		if err != nil {
 			return nil, err
 		}
-		if blob.Name > last && !strings.HasPrefix(blob.Name, last) {
+		version, file, _ := strings.Cut(strings.TrimPrefix(blob.Name, root), "/")
+		// Past the end in either order: 1.0.0/ follows 1.0.0-beta/, but comes
+		// first in an account with a hierarchical namespace.
+		if root+version+"/" > lastFolder && version > lastVersion {
 			break
 		}
-		version, file, _ := strings.Cut(strings.TrimPrefix(blob.Name, root), "/")
 		if _, wanted := names[version]; wanted {
 			names[version] = append(names[version], file)
 		}

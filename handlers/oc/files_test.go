@@ -1,11 +1,14 @@
 package oc_test
 
 import (
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stokerhq/stoker/handlers/oc"
 	"github.com/stokerhq/stoker/jobs"
+	"github.com/stokerhq/stoker/test/proxy"
 )
 
 func TestAHalfUploadedVersionIsNeverCommitted(t *testing.T) {
@@ -67,4 +70,34 @@ func TestTheComponentsFolderCanBeAnother(t *testing.T) {
 	must(f.store.Reconcile(f.ctx, jobs.OCReconcile{}))(t)
 	must(f.store.Export(f.ctx, false))(t)
 	equal(t, components(t, f.read("eu/components.json")), components(t, `{"components":{"card":["2.0.0"]}}`))
+}
+
+// slashFirst lists blobs as an account with a hierarchical namespace does.
+func slashFirst(c *proxy.Call, forward func() *proxy.Reply) *proxy.Reply {
+	reply := forward()
+	if c.Operation != proxy.ListBlobs || !reply.OK() {
+		return reply
+	}
+	element := regexp.MustCompile(`(?s)<Blob>.*?</Blob>`) // which starts with the name
+	blobs := element.FindAllString(string(reply.Body), -1)
+	slices.SortFunc(blobs, func(a, b string) int {
+		return slices.Compare(strings.Split(a, "/"), strings.Split(b, "/"))
+	})
+	reply.Body = element.ReplaceAllFunc(reply.Body, func([]byte) (next []byte) {
+		next, blobs = []byte(blobs[0]), blobs[1:]
+		return next
+	})
+	return reply
+}
+
+func TestAPrereleaseIsFoundWhereItsReleaseIsListedFirst(t *testing.T) {
+	f := setUp(t, withFiles())
+	f.upload("1.0.0")
+	for _, v := range []string{"0.9.0", "1.0.0-beta"} {
+		f.upload(v)
+		f.registryReserves(card(v), "t1", stale)
+	}
+	f.Proxy.Intercept(slashFirst)
+	must(f.store.Reclaim(f.ctx, false))(t)
+	equal(t, f.states(), map[string]string{"0.9.0": "committed", "1.0.0-beta": "committed"})
 }
