@@ -81,7 +81,8 @@ func (c *cursor) makeUp(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if owed = true; time.Since(debt.Timestamp) > debtLife {
+		owed = true
+		if time.Since(debt.Timestamp) > debtLife {
 			old = append(old, debt)
 		}
 	}
@@ -100,6 +101,11 @@ func (c *cursor) forget(ctx context.Context, debts ...*storage.Row) error {
 		keys[i] = debt.Key
 	}
 	view.Learn(debts...)
-	err := view.UpdateEach(ctx, keys, func(key string, row *storage.Row) storage.Write { return entry(nil).replace(key, row) })
+	err := view.UpdateEach(ctx, keys, func(_ string, row *storage.Row) storage.Write {
+		if row == nil {
+			return storage.Write{}
+		}
+		return storage.Delete(row)
+	})
 	return errors.Join(err, rejected(view, keys))
 }

@@ -106,11 +106,3 @@ func (l *legacyFile) checkKept(x index) error {
 	return ErrWouldDrop.because("%s lists versions that the table lacks (%d, such as %s); reconcile to add them or, to drop them, delete both legacy files",
 		l.name, len(dropped), dropped[0])
 }
-
-func (f files) writeLegacy(ctx context.Context, old *legacyFile, content []byte) error {
-	cond := storage.If{Match: old.etag}
-	if old.etag == "" {
-		cond = storage.IfAbsent()
-	}
-	return f.private.Write(ctx, f.dir+old.name, content, storage.Upload{ContentType: "application/json", If: cond})
-}

@@ -62,6 +62,14 @@ func (f files) readLegacy(ctx context.Context, name string) (*legacyFile, error)
 	return file, nil
 }
 
+func (f files) writeLegacy(ctx context.Context, old *legacyFile, content []byte) error {
+	cond := storage.If{Match: old.etag}
+	if old.etag == "" {
+		cond = storage.IfAbsent()
+	}
+	return f.private.Write(ctx, f.dir+old.name, content, storage.Upload{ContentType: "application/json", If: cond})
+}
+
 func (l *legacyFile) parse(data []byte) error {
 	if err := parseObject(data, l); err != nil {
 		return err

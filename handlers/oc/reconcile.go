@@ -77,7 +77,8 @@ func wanted(found []*candidate) []*candidate {
 }
 
 func (r *ReconcileReport) count(c *candidate) {
-	switch r.Scanned++; {
+	r.Scanned++
+	switch {
 	case c.wanted:
 		r.Added++
 	case c.flaw != nil:
@@ -93,13 +94,13 @@ func (r *ReconcileReport) count(c *candidate) {
 // screen picks out the sorted candidates that are valid and vacant, with one scan of the table.
 func (s *Store) screen(ctx context.Context, found []*candidate) error {
 	var valid []*candidate
-	index := map[jobs.Component]*candidate{}
+	byComponent := map[jobs.Component]*candidate{}
 	for _, c := range found {
 		if c.flaw == nil {
 			c.flaw = c.Validate()
 		}
 		if c.flaw == nil {
-			valid, index[c.Component] = append(valid, c), c
+			valid, byComponent[c.Component] = append(valid, c), c
 		}
 	}
 	if len(valid) == 0 {
@@ -114,7 +115,7 @@ func (s *Store) screen(ctx context.Context, found []*candidate) error {
 		if err != nil {
 			return err
 		}
-		if c := index[componentOf(row)]; c != nil {
+		if c := byComponent[componentOf(row)]; c != nil {
 			c.row = row
 		}
 	}
@@ -131,11 +132,14 @@ func (s *Store) describe(ctx context.Context, name string, found []*candidate) e
 		versions[i] = c.Version
 	}
 	uploads, err := s.files.inspect(ctx, name, versions)
+	if err != nil {
+		return err
+	}
 	for _, c := range found {
 		c.upload = uploads[c.Version]
 		c.wanted = c.flaw == nil
 	}
-	return err
+	return nil
 }
 
 // backfill adds one component's candidates.

@@ -74,7 +74,7 @@ func (f facts) play(e entry, requests []*request) entry {
 	for i, r := range requests {
 		aborts := func(other *request) bool { return other.action == abort && other.token == r.token }
 		aborted := f.aborted[r.claim()] || slices.ContainsFunc(requests[:i+1], aborts)
-		if aborted && e.heldBy(r.token) {
+		if aborted && e.heldBy(r.token) { // also where r is that abort
 			e = nil
 		}
 		switch r.action {
@@ -87,7 +87,8 @@ func (f facts) play(e entry, requests []*request) entry {
 		case add:
 			e, r.verdict = f.add(e, r)
 		case abort:
-			if r.verdict = (verdict{}); e.committed() {
+			r.verdict = verdict{}
+			if e.committed() {
 				r.verdict = verdict{err: taken(e, r), moot: true}
 			}
 		}

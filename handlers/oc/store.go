@@ -72,11 +72,12 @@ func (s *Store) Abort(ctx context.Context, args jobs.OCAbort) error { return s.d
 // is refused with [ErrInProgress] or, if the version has other numbers, [ErrAlreadyExists].
 func (s *Store) Add(ctx context.Context, args jobs.OCAdd) error { return s.do(ctx, args) }
 
-func (s *Store) do(ctx context.Context, args interface {
+type validatingArgs interface {
 	jobs.Args
 	jobs.Validator
-},
-) error {
+}
+
+func (s *Store) do(ctx context.Context, args validatingArgs) error {
 	if err := args.Validate(); err != nil {
 		return err
 	}
