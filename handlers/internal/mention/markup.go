@@ -1,11 +1,13 @@
 package mention
 
 import (
-	"encoding/json"
 	"html"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // markup is text with its escapes undone. It remembers how deeply each byte was
@@ -81,7 +83,7 @@ func unicodeEscape(s string) (string, int) {
 		n += size
 	}
 	var meaning string
-	if len(s) < n || json.Unmarshal([]byte(`"`+s[:n]+`"`), &meaning) != nil {
+	if len(s) < n || json.Unmarshal([]byte(`"`+s[:n]+`"`), &meaning, jsontext.AllowInvalidUTF8(true)) != nil {
 		return "", 0
 	}
 	return meaning, n

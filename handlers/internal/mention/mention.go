@@ -1,9 +1,10 @@
 package mention
 
 import (
-	"encoding/json"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 const (
@@ -60,16 +61,16 @@ func (f *finder) isList(name string) bool {
 }
 
 func isJSON(text string) bool {
-	text = strings.TrimSpace(text)
-	return text != "" && strings.IndexByte(`{["`, text[0]) >= 0 && json.Valid([]byte(text))
+	text = strings.TrimLeft(text, " \t\r\n") // only JSON's own white space
+	return text != "" && strings.IndexByte(`{["`, text[0]) >= 0 &&
+		jsontext.Value(text).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }
 
 func (f *finder) searchJSON(text string, depth int) {
-	dec := json.NewDecoder(strings.NewReader(text))
-	dec.UseNumber() // or 1e999 would end the search
-	for token, err := dec.Token(); err == nil; token, err = dec.Token() {
-		if s, ok := token.(string); ok {
-			f.search(s, depth)
+	dec := jsontext.NewDecoder(strings.NewReader(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	for token, err := dec.ReadToken(); err == nil; token, err = dec.ReadToken() {
+		if token.Kind() == '"' {
+			f.search(token.String(), depth)
 		}
 	}
 }

@@ -44,6 +44,8 @@ func usesOfSun() []string {
 		"https://cdn.example.com/unsafe/filters:quality(80)/" + sun,
 		url + "?sv=2024&rscd=attachment;filename=moon.jpg",
 		url + "#top",
+		"\u00a0" + `"` + url + `"`, "\f" + `["` + sun + `"]`,
+		`{"a":"\ud83d","a":"` + sun + `"}`, `see \ud83d ` + sun,
 		url + " is the one.",
 		"See " + url + ", or example.com.",
 		"Seen it (" + url + ")?",

@@ -2,12 +2,13 @@ package mention
 
 import "strings"
 
-// possible reports whether text might mention the tenant. It never says no
-// wrongly, and costs a few byte searches.
+// possible reports whether text might mention the tenant, at the cost of a few
+// byte searches.
 //
 // It rests on one observation: encoders leave ASCII letters, digits and _ - .
 // alone. So either the longest such run in the tenant's name is there as it
-// stands, or the text holds an escape that ordinary text never does.
+// stands, or the text holds an escape that ordinary text never does. An HTML
+// entity for one of those characters is the only such escape not looked for.
 func possible(tenant, text string) bool {
 	anchor := longestPlainRun(tenant)
 	if anchor == "" {

@@ -100,19 +100,27 @@ func TestAFileNameIsFoundUnencoded(t *testing.T) {
 	})
 }
 
+// Whatever the text, it gives only paths that a blob could have, each once, and
+// cannot hide a use on another line.
 func FuzzFind(f *testing.F) {
 	for _, text := range usesOfSun() {
 		f.Add(tenant, text)
 	}
 	f.Add("é é", `"%C3%A9+\u00e9&#47;a\ud83d`)
-	f.Fuzz(func(t *testing.T, tenant, text string) {
-		paths := find(tenant, text)
-		for _, path := range paths {
-			if !strings.HasPrefix(path, tenant+"/") || !utf8.ValidString(path) || utf8.RuneCountInString(path) > 1024 {
-				t.Errorf("%q is not a path of %q", path, tenant)
+	f.Fuzz(func(t *testing.T, anyTenant, text string) {
+		if around := text + "\n" + host + sun + "\n" + text; !slices.Contains(find(tenant, around), sun) {
+			t.Errorf("the use is missed in %q", around)
+		}
+		paths := find(anyTenant, text)
+		for i, path := range paths {
+			if !strings.HasPrefix(path, anyTenant+"/") || strings.HasSuffix(path, "/") || !utf8.ValidString(path) || utf8.RuneCountInString(path) > 1024 {
+				t.Errorf("%q is not a path of %q", path, anyTenant)
+			}
+			if i > 0 && path == paths[i-1] {
+				t.Errorf("%q is found twice", path)
 			}
 		}
-		if raw, ok := ruledOut(tenant, text); ok && len(paths) > 0 && utf8.ValidString(text) {
+		if raw, ok := ruledOut(anyTenant, text); ok && len(paths) > 0 && utf8.ValidString(text) {
 			t.Errorf("ruled out %s, which holds %q", raw, paths)
 		}
 	})
