@@ -84,9 +84,11 @@ func (c Catalog) Decode(e *Envelope) (Args, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, stamped := args.(Stamped); stamped && e.ID == "" {
+	_, stamped := args.(Stamped)
+	if stamped && e.ID == "" {
 		return nil, errors.New(`the job has no "id"; give it a unique one, so that a repeat is recognised`)
-	} else if stamped && e.Time.IsZero() {
+	}
+	if stamped && e.Time.IsZero() {
 		return nil, errors.New(`the job has no "time"; give it one such as 2027-01-01T10:00:00.123Z, so that it can be ordered`)
 	}
 	return args, validate(args)

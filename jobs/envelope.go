@@ -64,30 +64,35 @@ func (e *Envelope) Tenant() string {
 // It fails only if the whole is unreadable; see [Envelope.Err].
 func Unpack(text []byte) ([]*Envelope, error) {
 	dec := newDecoder(text)
-	var pack []*Envelope
-	packed := dec.PeekKind() == '['
-	if packed {
-		_, _ = dec.ReadToken() // just seen
+	pack, err := readPack(dec, text)
+	if len(pack) > MaxPack {
+		return nil, fmt.Errorf("the pack holds over %d jobs", MaxPack)
 	}
-	for len(pack) == 0 && !packed || packed && dec.PeekKind() != ']' {
-		if len(pack) == MaxPack {
-			return nil, fmt.Errorf("the pack holds over %d jobs", MaxPack)
-		}
-		e, err := readEnvelope(dec, text)
-		if err != nil {
-			return nil, fmt.Errorf("not valid JSON: %w", err)
-		}
-		pack = append(pack, e)
-	}
-	if packed {
-		if _, err := dec.ReadToken(); err != nil {
-			return nil, fmt.Errorf("not valid JSON: %w", err)
-		}
+	if err != nil {
+		return nil, fmt.Errorf("not valid JSON: %w", err)
 	}
 	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
 		return nil, errors.New("more follows the JSON; put several jobs in one array")
 	}
 	return pack, nil
+}
+
+// readPack reads a lone job as a pack of one. It stops at the first job too many.
+func readPack(dec *jsontext.Decoder, text []byte) (pack []*Envelope, err error) {
+	if dec.PeekKind() != '[' {
+		e, err := readEnvelope(dec, text)
+		return []*Envelope{e}, err
+	}
+	_, _ = dec.ReadToken() // just seen
+	for len(pack) <= MaxPack && dec.PeekKind() != ']' {
+		e, err := readEnvelope(dec, text)
+		if err != nil {
+			return nil, err
+		}
+		pack = append(pack, e)
+	}
+	_, err = dec.ReadToken()
+	return pack, err
 }
 
 func readEnvelope(dec *jsontext.Decoder, text []byte) (*Envelope, error) {
@@ -109,7 +114,7 @@ func readEnvelope(dec *jsontext.Decoder, text []byte) (*Envelope, error) {
 	if err != nil {
 		return nil, err
 	}
-	for text[start] != '{' {
+	for text[start] != '{' { // past the comma and spaces before it
 		start++
 	}
 	e.Body = text[start:dec.InputOffset()]

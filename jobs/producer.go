@@ -69,22 +69,27 @@ func (p *Producer) Encode(ctx context.Context, args Args, options ...Option) (bo
 	}
 	p.clock.Stamp(e)
 	receipt = Receipt{LaneOf(args).Tenant, e.ID}
-	if err = cmp.Or(validate(args), checkTime(e.Time)); err == nil {
-		e.Data, err = json.Marshal(args, json.Deterministic(true))
-	}
-	if err == nil && (utf8.RuneCountInString(e.ID) > MaxIDLength || !utf8.ValidString(e.ID)) {
-		err = fmt.Errorf("the id must be text of at most %d characters", MaxIDLength)
-	}
-	if err == nil {
-		body, err = e.Encode()
-	}
-	if err == nil {
-		err = checkSize(body)
-	}
-	if err != nil {
+	if body, err = encode(e, args); err != nil {
 		return nil, receipt, fmt.Errorf("%s: %w", e.Type, err)
 	}
 	return body, receipt, nil
+}
+
+// encode makes args the data of e, unless the worker would refuse the job.
+func encode(e *Envelope, args Args) (body []byte, err error) {
+	if err := cmp.Or(validate(args), checkTime(e.Time)); err != nil {
+		return nil, err
+	}
+	if utf8.RuneCountInString(e.ID) > MaxIDLength || !utf8.ValidString(e.ID) {
+		return nil, fmt.Errorf("the id must be text of at most %d characters", MaxIDLength)
+	}
+	if e.Data, err = json.Marshal(args, json.Deterministic(true)); err != nil {
+		return nil, err
+	}
+	if body, err = e.Encode(); err != nil {
+		return nil, err
+	}
+	return body, checkSize(body)
 }
 
 // Post sends jobs that are already JSON, without validating them, in as few
