@@ -1,6 +1,7 @@
 package jobs_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -66,14 +67,22 @@ func TestAnEventThatNamesNoBlobIsInvalid(t *testing.T) {
 	errorSays(t, problemOf(t, gridEvent(jobs.BlobRenamed, "t/a", `{}`)), `no "sourceUrl"`)
 }
 
-// Whatever the names, an event leads only to blobs that can be asked for, each in its tenant's folder.
+// Whatever the names, an event leads to its subject, and only to blobs that can
+// be asked for, each once and in its tenant's folder.
 func FuzzEventSubject(f *testing.F) {
 	for _, name := range []string{"t/a.png", "t/a%20b", "t%2Fu/a", "t/50%de.png", "t/%00", `t/..%5Cu`, "/t/a"} {
 		f.Add(name, "https://a.invalid/media/"+name)
 	}
 	f.Fuzz(func(t *testing.T, name, source string) {
 		data := `{"sourceUrl":` + storage.String(source+" ").JSON + `}`
-		for _, m := range argsOf(t, gridEvent(jobs.BlobRenamed, name, data)).(jobs.BlobEvent).Media {
+		media := argsOf(t, gridEvent(jobs.BlobRenamed, name, data)).(jobs.BlobEvent).Media
+		if subject, ok := jobs.MediaAt(name); ok && slices.Index(media, subject) != 0 {
+			t.Fatalf("the event leads to %q, and not first to its subject", media)
+		}
+		for i, m := range media {
+			if slices.Index(media, m) != i {
+				t.Fatalf("the event leads to %q twice", m)
+			}
 			slashed := strings.ReplaceAll(m.Path, `\`, "/") + "/"
 			if jobs.CheckTenant(m.Tenant) != nil || !strings.HasPrefix(m.Path, m.Tenant+"/") || strings.Contains(slashed, "/../") || !utf8.ValidString(m.Path) {
 				t.Fatalf("the event leads to %q", m)

@@ -3,9 +3,11 @@ package jobs_test
 import (
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -132,7 +134,7 @@ func TestExtraFieldsOverAColumnAreNamed(t *testing.T) {
 	errorSays(t, problemOf(t, submissionOf(`{"your-story":`+quoted(32000, "")+`}`)), `gathers the fields ["your-story"]`)
 }
 
-// Fields that pass validation make columns that a table takes, and none goes missing.
+// Fields that pass validation make columns that a table takes, and none goes missing or changes.
 func FuzzFields(f *testing.F) {
 	for _, seed := range []string{
 		`{"a":1,"b":-0,"c":1e21,"d":9223372036854775808,"e":1e-400}`, `{"s":" [1]","t":"\ud83d","u":null}`,
@@ -142,7 +144,7 @@ func FuzzFields(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		var fields jobs.Fields
-		if json.Unmarshal([]byte(text), &fields, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) != nil {
+		if !utf8.ValidString(text) || json.Unmarshal([]byte(text), &fields, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) != nil {
 			return
 		}
 		given := 0
@@ -155,6 +157,7 @@ func FuzzFields(f *testing.F) {
 		if refusal == nil {
 			same(t, "columns", len(columns.Props), given)
 			storable(t, columns.Props)
+			unchanged(t, columns.Props, fields)
 		}
 		props, err := jobs.Submit{Fields: fields}.Props()
 		if err != nil {
@@ -170,6 +173,10 @@ func FuzzFields(f *testing.F) {
 			delete(props, jobs.ExtraFields)
 		}
 		same(t, "form fields", len(props)+len(extra), given)
+		unchanged(t, props, fields)
+		for name, value := range extra {
+			same(t, name, compact(t, value), compact(t, fields[name]))
+		}
 	})
 }
 
@@ -181,4 +188,34 @@ func storable(t *testing.T, props storage.Props) {
 			t.Fatalf("field %q is stored as %q", name, v.JSON)
 		}
 	}
+}
+
+// unchanged checks that JavaScript reads each column as the field that was sent.
+func unchanged(t *testing.T, props storage.Props, fields jobs.Fields) {
+	t.Helper()
+	for name, v := range props {
+		sent := fields[name].(jsontext.Value)
+		same(t, name+" is text", v.Type == storage.TypeString, strings.ContainsRune(`"[{`, rune(sent.Kind())))
+		switch sent.Kind() {
+		case '"':
+			var want string
+			noError(t, json.Unmarshal(sent, &want, jsontext.AllowInvalidUTF8(true)))
+			same(t, name, v.Text(), want)
+		case '0':
+			got, err := strconv.ParseFloat(v.Text(), 64)
+			noError(t, err)
+			want, err := strconv.ParseFloat(string(sent), 64)
+			noError(t, err)
+			same(t, name, got, want)
+		default:
+			same(t, name, v.Text(), compact(t, sent))
+		}
+	}
+}
+
+func compact(t *testing.T, field any) string {
+	t.Helper()
+	value := field.(jsontext.Value).Clone()
+	noError(t, value.Compact())
+	return string(value)
 }

@@ -3,6 +3,7 @@ package jobs_test
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"strings"
 	"testing"
@@ -82,15 +83,16 @@ func TestAPayloadOutsideItsContainerOrOverTheLimitIsNotLoaded(t *testing.T) {
 	}
 }
 
-// Whatever the text, each job's body stands alone as the same job, which is
-// what a dead letter relies on, and so does the message once it carries a note.
+// Whatever the text, it has the jobs that the standard library finds in it. Each
+// body stands alone as the same job, which is what a dead letter relies on, and
+// so does the message once it carries a note.
 func FuzzMessage(f *testing.F) {
 	for _, seed := range []string{
 		saveOf(`{"a":[1,{"b":"\ud83d"}],"n":1e3}`),
 		"\uFEFF[ " + stamped("media.ref", `{"tenant":"t","path":"t/a","delta":1.0}`) + " , 7,null,[{}] ]",
 		stamped("form.submit", `{"tenant":"t","form":"f","fields":{"e-mail":"a"}}`),
 		`{"_stoker":{"tries":"-1"},"jobs":[{"type":"oc.reclaim"},{}]}`,
-		`{"_stoker":{"payload":"a.json"}}`,
+		`{"_stoker":{"payload":"a.json"}}`, `[]`, `[{},]`, `{}{}`,
 		base64.StdEncoding.EncodeToString([]byte(`{"type":"ledger.prune","reply":true}`)),
 		gridEvent(jobs.BlobRenamed, "t/b", `{"sourceUrl":"https://h/media/t/a"}`),
 	} {
@@ -103,18 +105,26 @@ func FuzzMessage(f *testing.F) {
 			return
 		}
 		pack, err := jobs.Unpack(m.Jobs)
+		same(t, "readable", err == nil, json.Valid(m.Jobs))
 		if err != nil {
 			return
 		}
-		for _, e := range pack {
-			_, problem := catalog.Decode(e)
-			if !bytes.Contains(m.Jobs, e.Body) {
-				t.Fatalf("the body %q is not in the message", e.Body)
-			}
+		bodies := []json.RawMessage{bytes.Clone(m.Jobs)}
+		if m.Jobs.Kind() == '[' {
+			noError(t, json.Unmarshal(m.Jobs, &bodies))
+		}
+		if len(pack) != len(bodies) {
+			t.Fatalf("got %d jobs, want %d", len(pack), len(bodies))
+		}
+		for i, e := range pack {
+			same(t, "body", string(e.Body), string(bodies[i]))
+			args, problem := catalog.Decode(e)
 			again := envelopeOf(t, "["+string(e.Body)+"]")
-			if _, err := catalog.Decode(again); (err == nil) != (problem == nil) || again.ID != e.ID || again.Tenant() != e.Tenant() {
+			argsAgain, err := catalog.Decode(again)
+			if (err == nil) != (problem == nil) || again.ID != e.ID || !again.Time.Equal(e.Time) || again.Tenant() != e.Tenant() {
 				t.Fatalf("%q reads differently alone: %v, then %v", e.Body, problem, err)
 			}
+			same(t, "arguments", argsAgain, args)
 		}
 		m.Note = jobs.Note{Waits: 1}
 		noted, err := m.Text(t.Context(), nil)

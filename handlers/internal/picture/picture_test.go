@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"image"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stokerhq/stoker/handlers/internal/picture"
@@ -130,6 +132,8 @@ func TestBoxesThatLeadInACircleGiveNoSize(t *testing.T) {
 	checkSize(t, "AVIF", describe(t, data, ""), 0, 0)
 }
 
+// Whatever the bytes, reads are bounded, only a picture has a size, the stored
+// type has no say in it, and its sides are those that the standard library finds.
 func FuzzDescribe(f *testing.F) {
 	for _, s := range samples() {
 		f.Add(s.data, false)
@@ -138,13 +142,22 @@ func FuzzDescribe(f *testing.F) {
 	f.Add(pngWith(chunk("eXIf", tiff(be, 8))), true)
 	f.Add(svg(`width="1e2mm" viewBox="0,0 4 2"`), false)
 	f.Fuzz(func(t *testing.T, data []byte, isHuge bool) {
-		r := remoteOf(data)
-		if isHuge {
-			r = hugeRemote(data, nil)
+		describeAs := func(storedType string) picture.Info {
+			if isHuge {
+				return hugeRemote(data, nil).describe(t, storedType)
+			}
+			return describe(t, data, storedType)
 		}
-		got := r.describe(t, "")
-		if got.Mime == "" || got.Width < 0 || got.Height < 0 || (got.Width == 0) != (got.Height == 0) {
+		got := describeAs("")
+		measured := got.Width > 0 && got.Height > 0 && strings.HasPrefix(got.Mime, "image/")
+		if got.Mime == "" || !measured && (got.Width != 0 || got.Height != 0) {
 			t.Errorf("got %+v", got)
+		}
+		checkSize(t, "stored as text", describeAs("text/plain"), got.Width, got.Height)
+
+		want, format, err := image.DecodeConfig(bytes.NewReader(data))
+		if err == nil && measured && got.Mime == "image/"+format && (got.Width != want.Height || got.Height != want.Width) {
+			checkSize(t, format+", not turned", got, want.Width, want.Height)
 		}
 	})
 }
