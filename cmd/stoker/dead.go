@@ -47,8 +47,11 @@ func (*deadListCommand) Help() string {
 }
 
 func (c *deadListCommand) Validate() error {
-	if c.Limit < 0 {
+	switch {
+	case c.Limit < 0:
 		return errors.New("--limit cannot be negative")
+	case c.Limit > 0 && c.All:
+		return errors.New("give --limit or --all, not both")
 	}
 	return checkTenantFilter(c.Tenant)
 }

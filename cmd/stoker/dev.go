@@ -41,7 +41,7 @@ func (c *devCommand) Validate() error {
 	if c.AzuritePort < 0 || c.AzuritePort > math.MaxUint16-2 {
 		return errors.New("--azurite-port must be from 0 to 65533")
 	}
-	return nil
+	return c.ocFlags.Validate()
 }
 
 func (c *devCommand) Run(ctx context.Context, a *app) error {

@@ -98,7 +98,7 @@ func (c *enqueueCommand) Run(ctx context.Context, a *app) error {
 	if err != nil || !c.Wait {
 		return err
 	}
-	return c.report(ctx, a, account, sent)
+	return c.awaitOutcomes(ctx, a, account, sent)
 }
 
 func (c *enqueueCommand) open(a *app) (*os.File, error) {
@@ -189,7 +189,7 @@ func (c *enqueueCommand) resendAdvice() string {
 	return "Without --key, a job that has no id of its own takes effect again if it is sent again."
 }
 
-func (c *enqueueCommand) report(ctx context.Context, a *app, account *storage.Account, sent []jobfile.Job) error {
+func (c *enqueueCommand) awaitOutcomes(ctx context.Context, a *app, account *storage.Account, sent []jobfile.Job) error {
 	list, bar := a.Listing(c.JSON, "LINE", "TYPE", "ID", "OUTCOME", "DETAIL"), a.Progress("waiting", len(sent))
 	counts := map[jobs.Outcome]int{}
 	err := a.await(ctx, account, c.queue(), c.Timeout, sent, func(outcomes []jobfile.Outcome) error {

@@ -36,10 +36,11 @@ type commands struct {
 	Content contentCommand `cmd:"" help:"Read content, and take ids."`
 	Media   mediaCommand   `cmd:"" help:"Upload, list, delete and repair media."`
 	OC      ocCommand      `cmd:"" name:"oc" help:"Look after an OpenComponents registry's table."`
-	Migrate migrateEntry   `embed:""`
+	Migrate migrateCommand `cmd:"" help:"Change the shape of content with a script, and undo it."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 
 	ShowVersion kong.VersionFlag `name:"version" env:"-" help:"Print the version."`
+	ScriptHost  scriptHostFlag   `hidden:""`
 }
 
 const description = `Stoker applies jobs from Azure Storage queues to tables and blobs, each once.

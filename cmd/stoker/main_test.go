@@ -52,6 +52,7 @@ func TestWrongUsageExitsWithTwoAndMakesNoCall(t *testing.T) {
 		"resume --all --tenant a":               "--all",
 		"dead":                                  "expected one of",
 		"dead list --limit=-1":                  "negative",
+		"dead list --limit 1 --all":             "not both",
 		"dead show":                             "<id>",
 		"dead retry":                            "name the letters",
 		"dead discard":                          "name the letters",
@@ -69,6 +70,10 @@ func TestWrongUsageExitsWithTwoAndMakesNoCall(t *testing.T) {
 		"oc list --oc-table x":                  "table",
 		"oc reclaim --oc-reservation-ttl=-1h":   "TTL",
 		"dev --azurite-port 0 --account-key x":  "only ever uses Azurite",
+		"oc reclaim --oc-reservation-ttl 0":     "over 0",
+		"run --oc-reservation-ttl 0":            "over 0",
+		"dev --oc-reservation-ttl 0":            "over 0",
+		"migrate status --last 0":               "at least 1",
 		"dev --azurite-port 70000":              "--azurite-port",
 		"status --blob-endpoint nonsense":       "not an http or https URL",
 	} {

@@ -8,11 +8,6 @@ import (
 	"github.com/stokerhq/stoker/storage"
 )
 
-type migrateEntry struct {
-	Migrate    migrateCommand `cmd:"" help:"Change the shape of content with a script, and undo it."`
-	ScriptHost scriptHostFlag `hidden:""`
-}
-
 // scriptHostFlag is set, by its variable, in a copy of this program that is to run
 // scripts. That copy must not begin its command: dev would start another Azurite.
 type scriptHostFlag bool

@@ -30,18 +30,22 @@ Examples:
 	stoker migrate run migrate-hero-to-generic.ts --all-tenants --wait`
 }
 
-func (c *migrateRunCommand) Run(ctx context.Context, a *app) error {
-	if c.AllTenants == (len(c.Tenant) > 0) {
-		return usagef("give either --tenant or --all-tenants")
-	}
-	if c.Show < 0 {
-		return usagef("--show cannot be negative")
+func (c *migrateRunCommand) Validate() error {
+	switch {
+	case c.AllTenants == (len(c.Tenant) > 0):
+		return errors.New("give either --tenant or --all-tenants")
+	case c.Show < 0:
+		return errors.New("--show cannot be negative")
 	}
 	for _, tenant := range c.Tenant {
 		if err := jobs.CheckTenant(tenant); err != nil {
-			return usage(err)
+			return err
 		}
 	}
+	return nil
+}
+
+func (c *migrateRunCommand) Run(ctx context.Context, a *app) error {
 	script, err := migrate.Load(ctx, c.File)
 	if err != nil {
 		return err

@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/stokerhq/stoker/handlers/migrate"
 	"github.com/stokerhq/stoker/internal/terminal"
-	"github.com/stokerhq/stoker/storage"
 )
 
 type migrateStatusCommand struct {
@@ -25,10 +23,14 @@ func (*migrateStatusCommand) Help() string {
 	stoker migrate status 20270101-100000-k3xq7d --json`
 }
 
-func (c *migrateStatusCommand) Run(ctx context.Context, a *app) error {
+func (c *migrateStatusCommand) Validate() error {
 	if c.Last < 1 {
-		return usagef("--last must be at least 1")
+		return errors.New("--last must be at least 1")
 	}
+	return nil
+}
+
+func (c *migrateStatusCommand) Run(ctx context.Context, a *app) error {
 	account, err := a.account()
 	if err != nil {
 		return err
@@ -82,22 +84,4 @@ func describeCounts(c migrate.Counts) string {
 		text += fmt.Sprintf("; %d restored, %d kept", c.Restored, c.Kept)
 	}
 	return text
-}
-
-// recentMigrations are the runs that `stoker status` shows: those at work, and the last day's.
-func recentMigrations(ctx context.Context, account *storage.Account) ([]migrate.Run, error) {
-	runs, err := migrate.NewStore(account).Runs(ctx, 10)
-	if errors.Is(err, storage.ErrMissing) {
-		return nil, nil
-	}
-	return slices.DeleteFunc(runs, func(r migrate.Run) bool { return !r.State.Active() && time.Since(r.Updated) > 24*time.Hour }), err
-}
-
-func (r statusReport) printMigrations(out *terminal.Output) error {
-	if len(r.Migrations) == 0 {
-		out.Printf("Migrations: none in the last day")
-		return nil
-	}
-	out.Printf("")
-	return printRuns(out, false, r.Migrations)
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/stokerhq/stoker/handlers/migrate"
 	"github.com/stokerhq/stoker/internal/terminal"
 	"github.com/stokerhq/stoker/storage"
-	"github.com/stokerhq/stoker/worker/status"
 )
 
 // follow prints where a run stands: at its end with --wait, and otherwise now.
@@ -28,7 +27,7 @@ func (f followFlags) follow(ctx context.Context, a *app, account *storage.Accoun
 		err = a.result(f.JSON, run, describeRun(run))
 	}
 	if err == nil && run.State.Active() && unattended(ctx, account.Queue(f.BulkQueue)) {
-		a.Notef("No worker seems to be running: nothing is taking messages from %s. The run waits for `stoker run`.", f.BulkQueue)
+		a.Notef("%s The run waits for it.", noWorker(f.BulkQueue))
 	}
 	return run, err
 }
@@ -90,20 +89,4 @@ func sizeLater(ctx context.Context, store *migrate.Store, run migrate.Run) <-cha
 		}
 	}()
 	return size
-}
-
-// unattended reports whether the front of a queue lies there for several of an idle worker's polls.
-func unattended(ctx context.Context, queue *storage.Queue) bool {
-	const looks, every = 8, 250 * time.Millisecond
-	first, err := status.Look(ctx, queue)
-	for range looks {
-		if err != nil || storage.Sleep(ctx, every) != nil {
-			return false
-		}
-		var next status.Sample
-		if next, err = status.Look(ctx, queue); !status.Untouched(first, next) {
-			return false
-		}
-	}
-	return err == nil
 }

@@ -16,6 +16,15 @@ type ocCommand struct {
 	Export    ocExportCommand    `cmd:"" help:"Write the files that legacy registries read."`
 }
 
+func (a *app) ocStore(cfg oc.Config) (*oc.Store, error) {
+	account, err := a.account()
+	if err != nil {
+		return nil, err
+	}
+	store, err := oc.NewStore(account, cfg)
+	return store, usage(err)
+}
+
 type ocListCommand struct {
 	ocFlags
 	Reservations bool `help:"List the versions that are being published, with age and token."`
@@ -30,13 +39,9 @@ func (*ocListCommand) Help() string {
 }
 
 func (c *ocListCommand) Run(ctx context.Context, a *app) error {
-	account, err := a.account()
+	store, err := a.ocStore(c.oc())
 	if err != nil {
 		return err
-	}
-	store, err := oc.NewStore(account, c.oc())
-	if err != nil {
-		return usage(err)
 	}
 	if c.Reservations {
 		return c.listReservations(ctx, a, store)
@@ -89,13 +94,9 @@ type ocSweep struct {
 }
 
 func (s ocSweep) run(ctx context.Context, a *app, sweep func(*oc.Store) (any, error)) error {
-	account, err := a.account()
+	store, err := a.ocStore(s.oc())
 	if err != nil {
 		return err
-	}
-	store, err := oc.NewStore(account, s.oc())
-	if err != nil {
-		return usage(err)
 	}
 	// Nothing is created here: a sweep of a mistyped container would report that all is well.
 	if err := store.Verify(ctx); err != nil {

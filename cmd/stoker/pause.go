@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/stokerhq/stoker/handlers/migrate"
 	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/storage"
 	"github.com/stokerhq/stoker/worker/control"
@@ -16,13 +17,6 @@ type pauseFlags struct {
 }
 
 func (f pauseFlags) pause() control.Pause { return control.Pause{Tenant: f.Tenant, Type: f.Type} }
-
-func (f pauseFlags) check() error {
-	if f == (pauseFlags{}) {
-		return errors.New("give --tenant, --type or both")
-	}
-	return checkTenantFilter(f.Tenant)
-}
 
 // checkTenantFilter is for a --tenant that may be left out.
 func checkTenantFilter(tenant string) error {
@@ -43,15 +37,20 @@ Examples:
 	stoker pause --type media.delete`
 }
 
-func (c *pauseCommand) Validate() error { return c.check() }
+func (c *pauseCommand) Validate() error {
+	if c.pauseFlags == (pauseFlags{}) {
+		return errors.New("give --tenant, --type or both")
+	}
+	return checkTenantFilter(c.Tenant)
+}
 
 func (c *pauseCommand) Run(ctx context.Context, a *app) error {
 	account, err := a.account()
 	if err != nil {
 		return err
 	}
-	if _, builtin := jobs.Builtin()[c.Type]; c.Type != "" && !builtin {
-		a.Notef("%q is not one of the job types that users send to Stoker; if it is not one of your own, check its spelling.", c.Type)
+	if _, builtin := jobs.Builtin()[c.Type]; c.Type != "" && !builtin && c.Type != migrate.JobType {
+		a.Notef("%q is not one of Stoker's job types; if it is not one of your own, check its spelling.", c.Type)
 	}
 	err = a.needing(ctx, account, storage.Tables(control.LedgerTable), func() error { return control.New(account).Pause(ctx, c.pause()) })
 	if err == nil {

@@ -56,12 +56,10 @@ func (c *runCommand) Validate() error {
 	switch {
 	case c.Visibility == 0:
 		return errors.New("--visibility must be from 1s to 1h")
-	case c.OCReservationTTL == 0:
-		return errors.New("--oc-reservation-ttl must be over 0, and the same as the registries'")
 	case c.JobTimeout == 0:
 		return errors.New("--job-timeout must be over 0; there is always a limit")
 	}
-	return nil
+	return c.ocFlags.Validate()
 }
 
 func (c *runCommand) Run(ctx context.Context, a *app) error {

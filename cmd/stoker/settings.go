@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"time"
 
 	"github.com/stokerhq/stoker/handlers"
@@ -59,6 +60,15 @@ type ocFlags struct {
 	OCPrivateContainer string        `group:"OpenComponents" name:"oc-private-container" placeholder:"NAME" help:"The registries' private container."`
 	OCPublicContainer  string        `group:"OpenComponents" name:"oc-public-container" placeholder:"NAME" help:"The registries' public container."`
 	OCComponentsDir    string        `group:"OpenComponents" name:"oc-components-dir" default:"${oc_dir}" help:"The folder of the components in both containers."`
+}
+
+// Validate refuses a zero, which package oc would take for an hour. A command
+// that has a Validate of its own must call it.
+func (f ocFlags) Validate() error {
+	if f.OCReservationTTL == 0 {
+		return errors.New("--oc-reservation-ttl must be over 0, and the same as the registries'")
+	}
+	return nil
 }
 
 func (f ocFlags) oc() oc.Config {

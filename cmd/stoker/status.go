@@ -8,6 +8,7 @@ import (
 
 	"github.com/stokerhq/stoker/handlers/migrate"
 	"github.com/stokerhq/stoker/internal/terminal"
+	"github.com/stokerhq/stoker/storage"
 	"github.com/stokerhq/stoker/worker/status"
 )
 
@@ -17,15 +18,10 @@ type statusCommand struct {
 	jsonFlag
 }
 
-// statusReport is all that status tells. A part that a handler's package knows,
-// such as migrations, is a field here, filled in Run, and a section below.
+// statusReport adds the migrations, of which package worker knows nothing.
 type statusReport struct {
 	status.Report
 	Migrations []migrate.Run `json:"migrations"`
-}
-
-func (r statusReport) sections() []func(*terminal.Output) error {
-	return []func(*terminal.Output) error{r.printQueues, r.printDead, r.printPauses, r.printMigrations, r.printSchedules}
 }
 
 func (*statusCommand) Help() string {
@@ -59,13 +55,29 @@ func (c *statusCommand) Run(ctx context.Context, a *app) error {
 	if c.JSON {
 		return a.JSON(r)
 	}
-	a.Printf("Account: %s", r.Account)
-	for _, section := range r.sections() {
-		if err := section(a.Output); err != nil {
-			return err
-		}
+	return r.print(a.Output)
+}
+
+// recentMigrations are the runs that `stoker status` shows: those at work, and the last day's.
+func recentMigrations(ctx context.Context, account *storage.Account) ([]migrate.Run, error) {
+	runs, err := migrate.NewStore(account).Runs(ctx, 10)
+	if errors.Is(err, storage.ErrMissing) {
+		return nil, nil
 	}
-	return nil
+	return slices.DeleteFunc(runs, func(r migrate.Run) bool { return !r.State.Active() && time.Since(r.Updated) > 24*time.Hour }), err
+}
+
+func (r statusReport) print(out *terminal.Output) error {
+	out.Printf("Account: %s", r.Account)
+	if err := r.printQueues(out); err != nil {
+		return err
+	}
+	r.printDead(out)
+	r.printPauses(out)
+	if err := r.printMigrations(out); err != nil {
+		return err
+	}
+	return r.printSchedules(out)
 }
 
 func (r statusReport) printQueues(out *terminal.Output) error {
@@ -87,7 +99,7 @@ func (r statusReport) printQueues(out *terminal.Output) error {
 	return err
 }
 
-func (r statusReport) printDead(out *terminal.Output) error {
+func (r statusReport) printDead(out *terminal.Output) {
 	switch r.Dead {
 	case 0:
 		out.Printf("\nDead letters: none")
@@ -96,17 +108,24 @@ func (r statusReport) printDead(out *terminal.Output) error {
 	default:
 		out.Printf("\nDead letters: %d; see `stoker dead list`", r.Dead)
 	}
-	return nil
 }
 
-func (r statusReport) printPauses(out *terminal.Output) error {
+func (r statusReport) printPauses(out *terminal.Output) {
 	if len(r.Pauses) == 0 {
 		out.Printf("Paused: nothing")
 	}
 	for _, p := range r.Pauses {
 		out.Printf("Paused: %s, since %s", p, terminal.Time(p.Since))
 	}
-	return nil
+}
+
+func (r statusReport) printMigrations(out *terminal.Output) error {
+	if len(r.Migrations) == 0 {
+		out.Printf("Migrations: none in the last day")
+		return nil
+	}
+	out.Printf("")
+	return printRuns(out, false, r.Migrations)
 }
 
 func (r statusReport) printSchedules(out *terminal.Output) error {

@@ -51,3 +51,9 @@ func TestAPausedTenantWaitsUntilItIsResumed(t *testing.T) {
 	f.ok("resume", "--all")
 	wantText(t, f.ok("status").Stdout, "Paused: nothing")
 }
+
+func TestPauseQueriesOnlyATypeThatIsNotStokers(t *testing.T) {
+	f := setUpFixture(t)
+	wantText(t, f.ok("pause", "--type", "content.sav").Stderr, "spelling")
+	wantNoText(t, f.ok("pause", "--type", "migration.batch").Stderr, "spelling")
+}

@@ -27,7 +27,7 @@ func (a *app) watchWorkers(ctx context.Context, account *storage.Account, queue 
 		for toldOfPause := false; storage.Sleep(ctx, watchInterval) == nil; {
 			after, _ := status.Look(ctx, account.Queue(queue))
 			if status.Compare(before, after, false).State == status.Unattended {
-				a.Notef("No worker seems to be running: nothing is taking messages from %s. Start one with `stoker run`. Still waiting.", queue)
+				a.Notef("%s Still waiting.", noWorker(queue))
 				return
 			}
 			if before = after; !toldOfPause {
@@ -40,6 +40,26 @@ func (a *app) watchWorkers(ctx context.Context, account *storage.Account, queue 
 		}
 	})
 	return func() { cancel(); watching.Wait() }
+}
+
+// unattended reports whether the front of a queue lies there for several of an idle worker's polls.
+func unattended(ctx context.Context, queue *storage.Queue) bool {
+	const looks, every = 8, 250 * time.Millisecond
+	first, err := status.Look(ctx, queue)
+	for range looks {
+		if err != nil || storage.Sleep(ctx, every) != nil {
+			return false
+		}
+		var next status.Sample
+		if next, err = status.Look(ctx, queue); !status.Untouched(first, next) {
+			return false
+		}
+	}
+	return err == nil
+}
+
+func noWorker(queue string) string {
+	return fmt.Sprintf("No worker seems to be running: nothing is taking messages from %s. Start one with `stoker run`.", queue)
 }
 
 // await hands over the outcomes of jobs that were sent to a queue. A timeout of zero is none.
@@ -71,10 +91,8 @@ func (a *app) do(ctx context.Context, account *storage.Account, queue string, ti
 		result = outcomes[0].Result
 		return nil
 	})
-	if err == nil && failed(result) {
+	if err == nil && (result.Outcome == jobs.Refused || result.Outcome == jobs.Dead) {
 		err = fmt.Errorf("%s: %s (%s): %s", args.Kind(), result.Outcome, result.Code, result.Error)
 	}
 	return result, err
 }
-
-func failed(r jobs.Result) bool { return r.Outcome == jobs.Refused || r.Outcome == jobs.Dead }
