@@ -83,14 +83,16 @@ func (a *application) replace(s *collection.Session, c change) decision {
 
 func (a *application) verdict(ctx context.Context, plan *entry) (*entry, error) {
 	s := a.session(a.run.Type)
+	var doubtful []string
 	for _, attempt := range plan.Attempts {
 		// Another worker's tombstone may be newer than the entry that was read before the row.
 		if c := attempt.Source; c.Delete && s.Entry(c.ID).Tomb != c.Stamp.Rank {
 			s.ForgetEntry(c.ID)
-			if err := s.ReadEntries(ctx, c.ID); err != nil {
-				return nil, err
-			}
+			doubtful = append(doubtful, c.ID)
 		}
+	}
+	if err := s.ReadEntries(ctx, doubtful...); err != nil {
+		return nil, err
 	}
 	e := &entry{Next: plan.Next}
 	for _, attempt := range plan.Attempts {

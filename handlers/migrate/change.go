@@ -4,23 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/stokerhq/stoker/handlers/internal/collection"
 	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/storage"
 )
-
-// attempt is all that a plan does for one item.
-type attempt struct {
-	Source  change   `json:"source"`
-	Created []change `json:"created,omitempty"`
-}
-
-func without(attempts []attempt, ids []string) []attempt {
-	return slices.DeleteFunc(slices.Clone(attempts), func(a attempt) bool { return slices.Contains(ids, a.Source.ID) })
-}
 
 // change is one row's part in an attempt.
 type change struct {
@@ -35,6 +24,19 @@ type change struct {
 
 	// Origin is the mark of a created row: see [origin].
 	Origin string `json:"origin,omitempty"`
+}
+
+// itemKey names an item within a tenant.
+type itemKey struct{ itemType, id string }
+
+func (c change) key() itemKey { return itemKey{c.Type, c.ID} }
+
+func idsByType(changes []change) map[string][]string {
+	ids := map[string][]string{}
+	for _, c := range changes {
+		ids[c.Type] = append(ids[c.Type], c.ID)
+	}
+	return ids
 }
 
 // image is a row exactly as it was stored.

@@ -98,7 +98,7 @@ func (h *handler) step(ctx context.Context, job worker.Job, b batch, at *positio
 			return false, err
 		}
 	}
-	if at.Phase == undone || at.Phase != migrating && !b.Undo {
+	if at.ended(b.Undo) {
 		h.pace.forget(b.Tenant)
 		return true, h.store.conclude(ctx, run.ID, b.Tenant, *at)
 	}

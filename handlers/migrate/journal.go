@@ -16,36 +16,6 @@ import (
 	"github.com/stokerhq/stoker/storage"
 )
 
-type phase string
-
-const (
-	migrating phase = ""
-	finished  phase = "finished" // every row has been seen
-	halted    phase = "halted"
-	undone    phase = "undone"
-)
-
-// position is how far one tenant has come. The journal has the last word on it;
-// the checkpoint only says where in the journal to go on.
-type position struct {
-	Entries int   `json:"entries"`
-	Phase   phase `json:"phase,omitempty"`
-	Counts  `json:",inline"`
-
-	After    *string `json:"after,omitempty"` // the last RowKey read
-	Scanned  bool    `json:"scanned,omitzero"`
-	PageSize int     `json:"pageSize,omitzero"`
-
-	// Retry are the rows that were edited under the last plan, for the Rounds-th time.
-	Retry  []string `json:"retry,omitempty"`
-	Rounds int      `json:"rounds,omitzero"`
-
-	Undone int `json:"undone,omitzero"` // entries
-
-	// leading says that the last entry was ours, so there is hardly a next to look for.
-	leading bool
-}
-
 // entry is a plan if it has Attempts, and the next is then its verdict.
 type entry struct {
 	Writer string   `json:"writer"` // tells our own entry after a lost reply
@@ -125,15 +95,15 @@ func (j journal) offer(ctx context.Context, n int, e *entry) (*entry, error) {
 	return first, err
 }
 
-// last returns the number of the latest entry, or 0 if there is none.
-func (j journal) last(ctx context.Context) (n int, err error) {
+// length returns how many entries there are.
+func (j journal) length(ctx context.Context) (n int, err error) {
 	for blob, err := range j.blobs.List(ctx, storage.Listing{Prefix: j.prefix}) {
 		if err != nil {
 			return 0, err
 		}
 		number, _, _ := strings.Cut(strings.TrimPrefix(blob.Name, j.prefix), ".")
 		if i, err := strconv.Atoi(number); err == nil {
-			n = max(n, i)
+			n = max(n, i+1)
 		}
 	}
 	return n, nil

@@ -33,11 +33,13 @@ func (p *part) session(itemType string) *collection.Session {
 
 // advance moves on by one page. It leaves nothing of that page to do, so a
 // position that has been saved never lies between a plan and its verdict.
-func (p *part) advance(ctx context.Context, at *position) (err error) {
-	if at.Entries == 0 { // a new message, which may not be the first
-		if at.Entries, err = p.journal.last(ctx); err != nil {
+func (p *part) advance(ctx context.Context, at *position) error {
+	if at.Entries == 0 { // a new message, which may not be the first: it starts from the latest entry
+		n, err := p.journal.length(ctx)
+		if err != nil {
 			return err
 		}
+		at.Entries, at.leading = max(n-1, 0), n == 0
 	}
 	e, ours, err := p.agree(ctx, *at, func() (*entry, error) { return p.propose(ctx, *at) })
 	if err != nil {

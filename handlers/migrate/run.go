@@ -91,7 +91,7 @@ func (s *Store) describe(ctx context.Context, r *record) (Run, error) {
 	cutShort := false
 	for _, at := range p.tenants {
 		run.Counts, cutShort = run.plus(at.Counts), cutShort || at.Phase == halted
-		if r.ends(at) {
+		if at.ended(r.Undo) {
 			run.TenantsDone++
 		}
 	}
@@ -111,11 +111,6 @@ func (s *Store) describe(ctx context.Context, r *record) (Run, error) {
 	}
 	run.Stalled = run.State.Active() && time.Since(run.Updated) > stalledAfter
 	return run, err
-}
-
-// ends reports whether a tenant has done all that is asked of the run.
-func (r *record) ends(at position) bool {
-	return at.Phase == undone || at.Phase != migrating && !r.Undo
 }
 
 // progress is the furthest known position of each tenant that has begun.
@@ -143,7 +138,7 @@ func (s *Store) progress(ctx context.Context, r *record) (progress, error) {
 		if err != nil {
 			return p, err
 		}
-		if p.note(row.Props["tenant"].Text(), at, row.Timestamp); r.ends(at) {
+		if p.note(row.Props["tenant"].Text(), at, row.Timestamp); at.ended(r.Undo) {
 			ended++
 		}
 	}

@@ -190,5 +190,8 @@ func (s *Store) resend(ctx context.Context, queue string, r *record) error {
 	if err != nil {
 		return err
 	}
-	return s.send(ctx, queue, r, slices.DeleteFunc(tenants, func(tenant string) bool { return r.ends(p.tenants[tenant]) }))
+	return s.send(ctx, queue, r, slices.DeleteFunc(tenants, func(tenant string) bool {
+		at := p.tenants[tenant]
+		return at.ended(r.Undo)
+	}))
 }

@@ -70,8 +70,8 @@ func (p *part) stillOrphan(c change, stamp collection.Stamp) bool {
 }
 
 // revert takes back the changes whose rows are still ours, and says why it kept the others.
-func (p *part) revert(ctx context.Context, changes []change, ours func(change, collection.Stamp) bool) (kept map[[2]string]error, err error) {
-	kept = map[[2]string]error{}
+func (p *part) revert(ctx context.Context, changes []change, ours func(change, collection.Stamp) bool) (kept map[itemKey]error, err error) {
+	kept = map[itemKey]error{}
 	for itemType, ids := range idsByType(changes) {
 		// Entries go first, so that none is newer than the row that is judged by it.
 		if err := p.session(itemType).ReadEntries(ctx, ids...); err != nil {

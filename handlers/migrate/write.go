@@ -19,7 +19,7 @@ type decision struct {
 // write decides on each change until its row holds still, and then settles all
 // the rows: also those left alone, which an earlier delivery may have written.
 func (p *part) write(ctx context.Context, changes []change, decide func(*collection.Session, change) decision) error {
-	byKey := make(map[[2]string]change, len(changes))
+	byKey := make(map[itemKey]change, len(changes))
 	for _, c := range changes {
 		byKey[c.key()] = c
 	}
@@ -30,7 +30,7 @@ func (p *part) write(ctx context.Context, changes []change, decide func(*collect
 			// An unflagged row that is there has no entry that matters, unless a delete has claimed it.
 			var needed []string
 			for _, id := range ids {
-				c, stamp := byKey[[2]string{itemType, id}], s.Stamp(id)
+				c, stamp := byKey[itemKey{itemType, id}], s.Stamp(id)
 				if s.Rows().Row(id) == nil || stamp.Flagged || len(stamp.Matched) > 0 || c.Delete {
 					needed = append(needed, id)
 				}
@@ -39,7 +39,7 @@ func (p *part) write(ctx context.Context, changes []change, decide func(*collect
 				return nil, err
 			}
 			for _, id := range ids {
-				decisions[id], updated[id] = decide(s, byKey[[2]string{itemType, id}]), s.Rows().Row(id) != nil
+				decisions[id], updated[id] = decide(s, byKey[itemKey{itemType, id}]), s.Rows().Row(id) != nil
 				writes = append(writes, decisions[id].write)
 			}
 			return writes, nil

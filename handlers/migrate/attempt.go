@@ -1,0 +1,87 @@
+package migrate
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/stokerhq/stoker/handlers/internal/collection"
+	"github.com/stokerhq/stoker/handlers/migrate/internal/script"
+	"github.com/stokerhq/stoker/jobs"
+)
+
+// attempt is all that a plan does for one item.
+type attempt struct {
+	Source  change   `json:"source"`
+	Created []change `json:"created,omitempty"`
+}
+
+func without(attempts []attempt, ids []string) []attempt {
+	return slices.DeleteFunc(slices.Clone(attempts), func(a attempt) bool { return slices.Contains(ids, a.Source.ID) })
+}
+
+func created(attempts []attempt) (all []change) {
+	for _, a := range attempts {
+		all = append(all, a.Created...)
+	}
+	return all
+}
+
+// attempt turns a script's result into writes. It is nil if there are none.
+func (p *part) attempt(src source, result script.Result) (*attempt, error) {
+	if result.Failure != "" {
+		return nil, errors.New(result.Failure)
+	}
+	if !result.Replace && !result.Delete && len(result.Create) == 0 {
+		return nil, nil
+	}
+	a := &attempt{Source: change{
+		Type: p.run.Type, ID: src.Key, Before: imageOf(src.Row), Delete: result.Delete,
+		Stamp: successor(collection.StampOf(src.Row), p.run.ID, p.run.ID),
+	}}
+	if !result.Delete {
+		if !result.Replace {
+			result.Fields = src.given // the row must still name the run, for undo
+		}
+		columns, err := src.columns(p.tenant, result.Fields)
+		if err != nil || len(result.Create) == 0 && src.holds(columns) {
+			return nil, err
+		}
+		if err := a.Source.fill(src.Partition, columns); err != nil {
+			return nil, err
+		}
+	}
+	for _, item := range result.Create {
+		c, err := p.creation(src, item)
+		if err != nil {
+			return nil, fmt.Errorf("cannot create %.100s %.600q: %w", item.Type, item.ID, err)
+		}
+		a.Created = append(a.Created, c)
+	}
+	return a, nil
+}
+
+// creation has no version, so that any save or delete of the item outranks it.
+func (p *part) creation(src source, item script.Item) (change, error) {
+	c := change{Type: item.Type, ID: item.ID, Origin: origin(p.run.ID, p.run.Hash, jobs.Item{Type: p.run.Type, ID: src.Key})}
+	c.Stamp = successor(collection.Stamp{}, p.run.ID, p.run.ID, c.Origin)
+	target := jobs.Item{Tenant: p.tenant, Type: item.Type, ID: item.ID}
+	if err := target.Validate(); err != nil {
+		return c, err
+	}
+	columns, err := src.columns(p.tenant, item.Fields)
+	if err == nil {
+		err = columns.Check()
+	}
+	if err != nil {
+		return c, err
+	}
+	err = c.fill(target.Collection().Partition(), columns)
+	return c, err
+}
+
+func (c *change) fill(partition string, columns jobs.Columns) error {
+	c.Fields, c.Stamp.Literal = columns.Props, collection.Literals(columns)
+	_, err := seal(partition, c.ID, c.Fields, c.Stamp)
+	return err
+}
