@@ -67,20 +67,11 @@ func (s survey) mendItems(ctx context.Context) (finished bool, err error) {
 // sumEntries adds up what the entries count, for mendTotals. On the way it
 // releases the deleted items whose entries lie beside no collection's rows.
 func (s survey) sumEntries(ctx context.Context) (finished bool, err error) {
-	entries := ledgerSpan(s.account, s.Tenant, collection.EntryPrefix)
-	rows, next, err := entries.page(ctx, s.After)
-	if err != nil {
-		return false, err
-	}
-	strays, hasRows, work := map[jobs.Collection][]string{}, map[jobs.Collection]bool{}, 0
-	for i, row := range rows {
-		if work >= stepWork {
-			next = entries.place(rows[i-1])
-			break
-		}
+	strays, hasRows := map[jobs.Collection][]string{}, map[jobs.Collection]bool{}
+	next, err := ledgerSpan(s.account, s.Tenant, collection.EntryPrefix).visit(ctx, s.After, func(row *storage.Row) (work int, err error) {
 		e := collection.EntryOf(row)
 		if len(e.Refs)+len(e.Pending) == 0 {
-			continue
+			return 0, nil
 		}
 		for _, hash := range e.Refs {
 			s.Digest.add(hash, "", 1)
@@ -88,12 +79,17 @@ func (s survey) sumEntries(ctx context.Context) (finished bool, err error) {
 		c := jobs.Collection{Tenant: s.Tenant, Type: e.Type}
 		if _, known := hasRows[c]; !known {
 			if hasRows[c], err = anyRow(ctx, s.account.Table(collection.Table), storage.Query{Partition: c.Partition()}); err != nil {
-				return false, err
+				return 0, err
 			}
 		}
-		if !hasRows[c] || !collection.InRange(e.Type, e.ID) {
-			strays[c], work = append(strays[c], e.ID), work+len(e.Refs)+len(e.Pending)
+		if hasRows[c] && collection.InRange(e.Type, e.ID) {
+			return 0, nil
 		}
+		strays[c] = append(strays[c], e.ID)
+		return len(e.Refs) + len(e.Pending), nil
+	})
+	if err != nil {
+		return false, err
 	}
 	for c, ids := range strays {
 		if err := s.settle(ctx, c, ids, func(f collection.Finding) bool { return f.Absent }); err != nil {

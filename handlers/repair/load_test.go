@@ -155,6 +155,27 @@ func TestMergingSeesEveryRowOnceWhicheverSideIsDenser(t *testing.T) {
 	same(t, "pairs", got, want)
 }
 
+func TestAVisitEndsWithAStepsWorkAndTheNextGoesOnFromThere(t *testing.T) {
+	f := newFixture(t)
+	var rows []storage.Write
+	for _, key := range []string{"a", "b", "c", "d", "e"} {
+		rows = append(rows, storage.Insert(key, storage.Props{}))
+	}
+	f.commit(library.IndexTable, "north:Media", rows...)
+	var steps []string
+	for after := ""; after != "" || steps == nil; {
+		var step string
+		var err error
+		after, err = indexSpan(f.Storage, tenant).visit(t.Context(), after, func(row *storage.Row) (int, error) {
+			step += row.Key
+			return stepWork / 2, nil
+		})
+		f.Check(err)
+		steps = append(steps, step)
+	}
+	same(t, "steps", steps, []string{"ab", "cd", "e"})
+}
+
 func TestKeysAreComparedAsTheServiceOrdersThem(t *testing.T) {
 	want := []string{"a", "é", "😀", "\uFB01"}
 	got := []string{"\uFB01", "é", "😀", "a"}

@@ -71,21 +71,16 @@ func (s sweep) dropRows(ctx context.Context, name string, q storage.Query, count
 
 // pruneEntries settles every tombstone, and drops the old ones.
 func (s sweep) pruneEntries(ctx context.Context) (finished bool, err error) {
-	entries := ledgerSpan(s.account, s.Tenant, collection.EntryPrefix)
-	rows, next, err := entries.page(ctx, s.After)
+	byType := map[string][]*storage.Row{}
+	next, err := ledgerSpan(s.account, s.Tenant, collection.EntryPrefix).visit(ctx, s.After, func(row *storage.Row) (work int, err error) {
+		e := collection.EntryOf(row)
+		if byType[e.Type] = append(byType[e.Type], row); e.Tomb == (collection.Rank{}) {
+			return 0, nil
+		}
+		return 1, nil
+	})
 	if err != nil {
 		return false, err
-	}
-	byType, work := map[string][]*storage.Row{}, 0
-	for i, row := range rows {
-		if work >= stepWork {
-			next = entries.place(rows[i-1])
-			break
-		}
-		e := collection.EntryOf(row)
-		if byType[e.Type] = append(byType[e.Type], row); e.Tomb != (collection.Rank{}) {
-			work++
-		}
 	}
 	for itemType, rows := range byType {
 		c := jobs.Collection{Tenant: s.Tenant, Type: itemType}

@@ -34,6 +34,27 @@ func (s span) page(ctx context.Context, after string) (rows []*storage.Row, next
 	return s.between(ctx, after, "", pageRows)
 }
 
+// visit shows look the rows after a place, until the work that it finds in them
+// fills a step or the page ends. It returns the place to go on from.
+func (s span) visit(ctx context.Context, after string, look func(*storage.Row) (work int, err error)) (next string, err error) {
+	rows, next, err := s.page(ctx, after)
+	if err != nil {
+		return "", err
+	}
+	found := 0
+	for i, row := range rows {
+		if found >= stepWork {
+			return s.place(rows[i-1]), nil
+		}
+		work, err := look(row)
+		if err != nil {
+			return "", err
+		}
+		found += work
+	}
+	return next, nil
+}
+
 // between returns about size rows after one place, up to and including another.
 // next is empty if there are no more of those.
 func (s span) between(ctx context.Context, after, upTo string, size int) (rows []*storage.Row, next string, err error) {

@@ -3,90 +3,13 @@ package repair
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 
 	"github.com/stokerhq/stoker/handlers/internal/library"
 	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/storage"
 	"github.com/stokerhq/stoker/worker/control"
 )
-
-// pruneMarks restores the marked blobs that are in use, and clears the marks of
-// the others if their copies in the trash are old or gone.
-//
-// The mark goes before the copy, and under the total's revision. So a use is
-// either counted in time, and brings the blob back, or comes after its 30 days.
-func (s sweep) pruneMarks(ctx context.Context) (finished bool, err error) {
-	totals := ledgerSpan(s.account, s.Tenant, library.TotalPrefix)
-	rows, next, err := totals.page(ctx, s.After)
-	if err != nil {
-		return false, err
-	}
-	var used, unused []library.Total
-	for i, row := range rows {
-		if len(used)+len(unused) >= stepWork {
-			next = totals.place(rows[i-1])
-			break
-		}
-		switch total := library.TotalOf(row); {
-		case total.Mark == "":
-		case total.Uses(nil) > 0:
-			used = append(used, total)
-		default:
-			unused = append(unused, total)
-		}
-	}
-	if unused, err = s.lapsed(ctx, unused); err != nil {
-		return false, err
-	}
-	path := func(t library.Total) string { return t.Path }
-	_, err = isolate(ctx, append(used, unused...), &s.Result.Skipped, path, func(some []library.Total) error { return s.closeMarks(ctx, some) })
-	s.After = next
-	return next == "", err
-}
-
-// lapsed returns those of the marked totals whose copies are old or gone.
-func (s sweep) lapsed(ctx context.Context, marked []library.Total) ([]library.Total, error) {
-	err := storage.Parallel(ctx, blobCalls, len(marked), func(ctx context.Context, i int) error {
-		blob, err := s.account.Container(library.TrashContainer).Find(ctx, library.TrashName(marked[i].Path, marked[i].Mark))
-		if blob != nil && !blob.Modified.Before(s.cutoff()) {
-			marked[i].Mark = ""
-		}
-		return err
-	})
-	return slices.DeleteFunc(marked, func(t library.Total) bool { return t.Mark == "" }), err
-}
-
-func (s sweep) closeMarks(ctx context.Context, marked []library.Total) error {
-	hashes := make([]string, len(marked))
-	for i, total := range marked {
-		hashes[i] = storage.Digest(total.Path)
-	}
-	// Projecting restores, and finishes a delete that has not made its copy yet.
-	session := library.Open(s.account, s.Tenant)
-	if err := session.Project(ctx, hashes...); err != nil {
-		return err
-	}
-	var trashed []library.Total
-	for _, hash := range hashes {
-		switch total, record := session.Total(hash), session.Record(hash); {
-		case total.Uses(record) == 0 && total.Mark != "":
-			trashed = append(trashed, total)
-		case total.Uses(record) > 0 && record != nil:
-			s.Result.Restored++
-		}
-	}
-	trashed, err := s.lapsed(ctx, trashed)
-	if err != nil {
-		return err
-	}
-	revisions := map[string]int64{}
-	for _, total := range trashed {
-		revisions[storage.Digest(total.Path)] = total.Revision
-	}
-	cleared, err := session.Amend(ctx, revisions, func(_ string, t *library.Total) { t.Mark = "" })
-	s.Result.Marks += len(cleared)
-	return err
-}
 
 // pruneTrash deletes the old copies that no mark can bring back.
 func (s sweep) pruneTrash(ctx context.Context) (finished bool, err error) {
@@ -143,14 +66,16 @@ func (s sweep) dropBlobs(ctx context.Context, name string, count *int, spare fun
 		return false, err
 	}
 	blobs = slices.DeleteFunc(blobs, func(b *storage.Blob) bool { return keep[b.Name] })
-	gone := make([]bool, len(blobs))
+	var gone atomic.Int64
 	err = storage.Parallel(ctx, blobCalls, len(blobs), func(ctx context.Context, i int) error {
 		err := container.Delete(ctx, blobs[i].Name, storage.If{Match: blobs[i].ETag})
-		if gone[i] = err == nil; storage.Stale(err) {
+		if err == nil {
+			gone.Add(1)
+		} else if storage.Stale(err) {
 			return nil
 		}
 		return err
 	})
-	*count += len(slices.DeleteFunc(gone, func(gone bool) bool { return !gone }))
+	*count += int(gone.Load())
 	return next == "", err
 }
