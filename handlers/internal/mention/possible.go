@@ -1,14 +1,17 @@
 package mention
 
-import "strings"
+import (
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
 
 // possible reports whether text might mention the tenant, at the cost of a few
 // byte searches.
 //
 // It rests on one observation: encoders leave ASCII letters, digits and _ - .
 // alone. So either the longest such run in the tenant's name is there as it
-// stands, or the text holds an escape that ordinary text never does. An HTML
-// entity for one of those characters is the only such escape not looked for.
+// stands, or the text holds an escape that ordinary text never does.
 func possible(tenant, text string) bool {
 	anchor := longestPlainRun(tenant)
 	if anchor == "" {
@@ -16,7 +19,8 @@ func possible(tenant, text string) bool {
 	}
 	return strings.Contains(text, anchor) ||
 		anyAfter(text, '%', hidesPlain) ||
-		anyAfter(text, '\\', backslashHidesPlain)
+		anyAfter(text, '\\', backslashHidesPlain) ||
+		anyAfter(text, '&', entityHidesPlain)
 }
 
 func longestPlainRun(s string) string {
@@ -46,9 +50,24 @@ func anyAfter(text string, c byte, match func(rest string) bool) bool {
 
 func backslashHidesPlain(rest string) bool {
 	if digits, ok := strings.CutPrefix(rest, "u00"); ok {
-		return hidesPlain(digits)
+		return hidesPlain(digits) || strings.HasPrefix(digits, "26") && entityHidesPlain(digits[2:]) // Go's JSON escapes &
 	}
 	return rest != "" && strings.IndexByte("_-.", rest[0]) >= 0 // Markdown's north\_gallery
+}
+
+// entityHidesPlain finds such as &lowbar;, which PHP's htmlentities writes, also escaped twice.
+func entityHidesPlain(rest string) bool {
+	rest = strings.TrimPrefix(rest, "amp;")
+	number, numeric := strings.CutPrefix(rest, "#")
+	if !numeric {
+		return strings.HasPrefix(rest, "lowbar;") || strings.HasPrefix(rest, "UnderBar;") || strings.HasPrefix(rest, "period;")
+	}
+	base := 10
+	if number != "" && (number[0] == 'x' || number[0] == 'X') {
+		number, base = number[1:], 16
+	}
+	c, err := strconv.ParseUint(number[:alnumPrefix(number)], base, 32)
+	return err == nil && c < utf8.RuneSelf && isPlain(byte(c))
 }
 
 // hidesPlain reports whether two hex digits spell a plain character, or one
