@@ -27,6 +27,10 @@ var (
 	// ErrNotModified means that a blob still has the ETag given as IfNoneMatch.
 	ErrNotModified = errors.New("not modified")
 
+	// ErrInvalid means that the service will never take the request, such as
+	// one for a name that no blob can have.
+	ErrInvalid = errors.New("refused as invalid")
+
 	// ErrMissing means that the table, queue or container itself does not exist.
 	ErrMissing = errors.New("missing from the account")
 
@@ -79,6 +83,8 @@ func (e *Error) Is(target error) bool {
 		return !unavailable && (e.Status == http.StatusNotFound || e.Code == "PopReceiptMismatch")
 	case ErrConflict:
 		return !unavailable && (e.Status == http.StatusPreconditionFailed || strings.HasSuffix(e.Code, "AlreadyExists"))
+	case ErrInvalid:
+		return !unavailable && e.Status == http.StatusBadRequest
 	case ErrNotModified:
 		return e.Status == http.StatusNotModified
 	}

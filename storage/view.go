@@ -56,8 +56,16 @@ func (v *View) Holds(key string) bool {
 // Written reports whether the row is as a write through v is known to have left it.
 func (v *View) Written(key string) bool { return v.written[key] }
 
-// Rejected returns the service's reason for refusing [View.Update]'s last write to a row.
-func (v *View) Rejected(key string) error { return v.rejected[key] }
+// Rejected returns the service's reason for refusing [View.Update]'s last write
+// to a row, for the first of these rows that it refused.
+func (v *View) Rejected(keys ...string) error {
+	for _, key := range keys {
+		if err := v.rejected[key]; err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // Learn adds rows that were read some other way, such as by a scan.
 func (v *View) Learn(rows ...*Row) {

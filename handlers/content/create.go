@@ -44,9 +44,8 @@ func (s *Store) assignIDs(ctx context.Context, session *collection.Session, crea
 	})
 	for _, e := range creates {
 		e.id, _ = session.Media().Decision(idReceipt(e))
-		err = cmp.Or(err, ledger.Rejected(idReceipt(e).Key()))
 	}
-	return err
+	return cmp.Or(err, ledger.Rejected(keys...))
 }
 
 // patientDraws is how often ids are drawn one after another before the counter

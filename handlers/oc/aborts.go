@@ -38,7 +38,7 @@ func (l abortLog) record(ctx context.Context, claims []claim) error {
 	err := view.UpdateEach(ctx, keys, func(key string, _ *storage.Row) storage.Write {
 		return storage.Upsert(key, storage.Props{})
 	})
-	return errors.Join(err, rejected(view, keys))
+	return errors.Join(err, view.Rejected(keys...))
 }
 
 func keysOf(claims []claim) []string {
@@ -47,14 +47,4 @@ func keysOf(claims []claim) []string {
 		keys[i] = c.key()
 	}
 	return keys
-}
-
-// rejected returns the reason why the service refused one of the rows, if it did.
-func rejected(view *storage.View, keys []string) error {
-	for _, key := range keys {
-		if err := view.Rejected(key); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -107,5 +107,5 @@ func (c *cursor) forget(ctx context.Context, debts ...*storage.Row) error {
 		}
 		return storage.Delete(row)
 	})
-	return errors.Join(err, rejected(view, keys))
+	return errors.Join(err, view.Rejected(keys...))
 }

@@ -164,5 +164,5 @@ func (s *Store) carryOut(ctx context.Context, name string, rulings []*ruling) er
 			s.census.healed.Inc()
 		}
 	}
-	return rejected(view, versions)
+	return view.Rejected(versions...)
 }

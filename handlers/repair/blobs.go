@@ -3,7 +3,6 @@ package repair
 import (
 	"context"
 	"errors"
-	"net/http"
 	"slices"
 
 	"github.com/stokerhq/stoker/handlers/internal/library"
@@ -114,7 +113,7 @@ func (s survey) refresh(ctx context.Context, hint library.Hint, paths []string, 
 func (s survey) absent(ctx context.Context, paths []string) (map[string]bool, error) {
 	blobs := make([]*storage.Blob, len(paths))
 	err := storage.Parallel(ctx, blobCalls, len(paths), func(ctx context.Context, i int) (err error) {
-		if blobs[i], err = s.blobs().Find(ctx, paths[i]); impossibleName(err) {
+		if blobs[i], err = s.blobs().Find(ctx, paths[i]); errors.Is(err, storage.ErrInvalid) {
 			return nil
 		}
 		return err
@@ -124,10 +123,4 @@ func (s survey) absent(ctx context.Context, paths []string) (map[string]bool, er
 		absent[path] = blobs[i] == nil
 	}
 	return absent, err
-}
-
-// impossibleName reports whether the service refused a name that no blob can have.
-func impossibleName(err error) bool {
-	refused, ok := errors.AsType[*storage.Error](err)
-	return ok && refused.Status == http.StatusBadRequest && !errors.Is(err, storage.ErrUnavailable)
 }

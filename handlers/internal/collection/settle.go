@@ -71,9 +71,8 @@ func (s *Session) look(ctx context.Context, ids []string) error {
 	})
 	for _, id := range buried {
 		delete(s.behind, id)
-		err = cmp.Or(err, s.rows.Rejected(id))
 	}
-	return err
+	return cmp.Or(err, s.rows.Rejected(buried...))
 }
 
 func (s *Session) buried(id string) bool {

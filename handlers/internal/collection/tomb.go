@@ -60,7 +60,7 @@ func (s *Session) Bury(ctx context.Context, tombs map[string]Rank) error {
 	})
 	for key, id := range ids {
 		s.rows.Forget(id) // only a read after the tombstone counts
-		err = cmp.Or(err, s.ledger.Rejected(key), s.ledger.Rejected(mark))
+		err = cmp.Or(err, s.ledger.Rejected(key, mark))
 	}
 	return err
 }

@@ -28,7 +28,7 @@ func (s *Session) look(ctx context.Context, path, known string) (*description, e
 		case errors.Is(err, storage.ErrConflict): // replaced between two ranges
 			continue
 		case errors.Is(err, storage.ErrUnavailable):
-		case refused != nil && refused.Status == http.StatusBadRequest, // no blob can have such a name
+		case errors.Is(err, storage.ErrInvalid), // no blob can have such a name
 			err == nil && d.Metadata["hdi_isfolder"] == "true":
 			return nil, storage.ErrNotFound
 		case refused != nil && refused.Status == http.StatusConflict: // archived, or encrypted with the sender's key

@@ -13,9 +13,6 @@ import (
 	"github.com/stokerhq/stoker/storage"
 )
 
-// ISOTime is how JavaScript's toISOString writes a time in UTC.
-const ISOTime = "2006-01-02T15:04:05.000Z"
-
 // Record is an index row, with its bookkeeping read.
 type Record struct {
 	Props storage.Props
@@ -123,8 +120,8 @@ func (r *Record) project(t Total, recount bool) (changed bool) {
 	if stored, ok := r.Props["refCount"].Int(); !ok || stored != count {
 		r.Props["refCount"], changed = storage.Int(count), true
 	}
-	if used := time.Unix(0, t.UsedAt).UTC().Truncate(time.Millisecond); t.UsedAt != 0 && used.After(r.Props.Time("lastUsedAt")) {
-		r.Props["lastUsedAt"], changed = storage.String(used.Format(ISOTime)), true
+	if used := time.Unix(0, t.UsedAt).Truncate(time.Millisecond); t.UsedAt != 0 && used.After(r.Props.Time("lastUsedAt")) {
+		r.Props["lastUsedAt"], changed = storage.ISOTime(used), true
 	}
 	if t.AltVersion.After(r.notes.AltVersion) {
 		r.Props["altText"] = storage.String(t.Alt)

@@ -1,6 +1,7 @@
 package library
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/stokerhq/stoker/storage"
@@ -36,16 +37,13 @@ func (s *Session) retire(ctx context.Context, targets []*target) error {
 		total.Path, total.Gone = t.path, true
 		return s.Put(total)
 	})
-	if err != nil {
+	if err := cmp.Or(err, s.Ledger.Rejected(keys...)); err != nil {
 		return err
 	}
 
 	doomed := map[string]*storage.Row{}
 	var hashes []string
 	for key, t := range byKey {
-		if err := s.Ledger.Rejected(key); err != nil {
-			return err
-		}
 		if !s.Ledger.Written(key) {
 			s.redo(t)
 			continue
