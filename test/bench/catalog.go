@@ -53,7 +53,7 @@ func targets() section {
 
 	return section{
 		title: "Targets",
-		note: "Times, calls and rows run from the first receive to the last delete. Rows are those addressed or returned, " +
+		note: "Times, calls and rows run from the first receive to the last delete. Rows are those addressed, returned or, under throttling, scanned, " +
 			"in every table; content rows are those in ContentItems. CPU and memory are the whole process's.",
 		columns: slices.Insert(drainColumns(), 6, blobKiB),
 		scenarios: []scenario{{
@@ -131,6 +131,10 @@ func shapes() section {
 			other("forms", "form.submit", 2000, workload.Forms),
 			other("media-update", "media.update", 400, workload.AltTexts),
 			other("media-delete", "media.delete", 200, workload.MediaDeletes),
+			other("media-index", "media.index", 400, workload.Indexes),
+			other("events-deleted", "BlobDeleted, one a message", 400, workload.Removals).unpacked(),
+			other("events-renamed", "BlobRenamed, one a message", 300, workload.Renames).unpacked(),
+			other("oc-abort", "oc.abort, 100 components", 1000, workload.Aborts),
 			other("oc-publish", "oc.reserve and oc.commit, 100 components", 1000, workload.Publishes),
 			other("oc-add", "oc.add, 100 components", 1000, workload.Adds),
 			other("mix", "60% saves, 19% media, 10% forms, and creates, deletes and oc.add", 1000, workload.Mix),
@@ -165,11 +169,11 @@ func latencies() section {
 			name: "latency", about: "50 saves a second from 5 tenants", shape: workload.Saves{}.Add, size: 600,
 			contestants: []contestant{
 				undisturbed,
-				{name: "a tenant throttled to a tenth", do: checked(latency(steady, overdemand)), targets: doubled},
-				{name: "an import on the bulk queue", do: checked(latency(steady, importing)), targets: doubled},
+				{name: "a tenant throttled to a tenth", do: checked(positive(latency(steady, overdemand), otherRate, throttled)), targets: doubled},
+				{name: "an import on the bulk queue", do: checked(positive(latency(steady, importing), otherRate)), targets: doubled},
 			},
 		}, {
-			name: "latency-idle", about: "a save every 3 seconds", shape: workload.Saves{}.Add, size: 6,
+			name: "latency-idle", about: "a save every 3 seconds", shape: workload.Saves{}.Add, size: 12,
 			contestants: []contestant{{name: "undisturbed", do: checked(latency(idle, calm)), targets: []target{atMost(750, p99)}}},
 		}},
 	}
@@ -203,6 +207,15 @@ func longWork() section {
 		}, {
 			name: "oc-reconcile", about: "versions from their files", shape: workload.Registry, size: 200,
 			contestants: []contestant{job(), again(workload.Registry)},
+		}, {
+			name: "oc-reclaim", about: "stale reservations among versions, like Azure", shape: workload.Abandoned, size: 5000, azure: true,
+			contestants: []contestant{job()},
+		}, {
+			name: "oc-export", about: "versions to the legacy files", shape: workload.Export, size: 5000,
+			contestants: []contestant{job()},
+		}, {
+			name: "ledger-prune", about: "tombstones and receipts, none old enough to go", shape: workload.Ledger, size: 2000,
+			contestants: []contestant{job()},
 		}, {
 			name: "migrate", about: "heroes out of pages that the application wrote, 4 tenants", shape: workload.Pages(workload.ApplicationRows, false), size: 10_000,
 			contestants: []contestant{migration(faster(3, migrate)), migrate},
@@ -241,30 +254,5 @@ func clients() section {
 			name: "client-go", about: "the same from Go", shape: workload.Saves{}.Add, size: 10_000,
 			contestants: []contestant{{name: "producer and Stoker", do: checked(relay(command{"producer"}, stoker("run")))}},
 		}},
-	}
-}
-
-func commands() section {
-	one := func(name, about string, size int, shape workload.Shape, do act, targets ...target) scenario {
-		return scenario{name: name, about: about, size: size, shape: shape, contestants: []contestant{{name: "Stoker", do: do, targets: targets}}}
-	}
-	items := workload.Saves{Partitions: 1, Over: workload.ApplicationRows}.Add
-	prompt := atMost(1, seconds)
-	return section{
-		title:   "Commands",
-		note:    "From a command's start to its exit, or from a request to its answer. A job here is one line or row.",
-		columns: []metric{size, seconds, calls, cpu, peak},
-		scenarios: []scenario{
-			one("enqueue-small", "`enqueue`", 10, workload.Saves{}.Add, enqueue),
-			one("enqueue-large", "`enqueue`", 100_000, workload.Saves{}.Add, enqueue),
-			one("content-list", "`content list`", 5000, items, list("content", "list", "gallery_0", "Artwork")),
-			one("media-list", "`media list`", 5000, workload.MediaRows, list("media", "list", "gallery_0")),
-			one("oc-list", "`oc list`", 5000, workload.Applied(workload.Backfill), list("oc", "list")),
-			one("status", "`status`, beside dead letters", 10_000, workload.DeadLetters, show("stoker-jobs", "status")),
-			one("dead-list", "`dead list`", 10_000, workload.DeadLetters, show("gallery_", "dead", "list"), prompt),
-			one("dead-list-json", "`dead list --json`", 10_000, workload.DeadLetters, list("dead", "list"), prompt),
-			one("console-state", "the console's first answer, beside dead letters", 10_000, workload.DeadLetters, fetch(`"dead"`, "/api/state"), prompt),
-			one("console-letters", "the console of a new worker, until it has every dead letter", 10_000, workload.DeadLetters, fetch(`"total":{n},"partial":false`, "/api/state")),
-		},
 	}
 }

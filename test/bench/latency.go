@@ -44,6 +44,17 @@ func importing(ctx context.Context, t *trial) error {
 	return t.feed(ctx, t.account.Queue(jobs.BulkQueue), perPack, interval, depth)
 }
 
+// positive fails an act that leaves one of the figures at zero, so that a disturbance must have happened.
+func positive(do act, figures ...metric) act {
+	return func(ctx context.Context, t *trial) error {
+		err := do(ctx, t)
+		if i := slices.IndexFunc(figures, func(m metric) bool { return t.figures[m] == 0 }); err == nil && i >= 0 {
+			return fmt.Errorf("nothing disturbed it: %q is zero", figures[i])
+		}
+		return err
+	}
+}
+
 // feed sends n of the noisy tenant's saves each interval, while the queue is shallower than depth.
 func (t *trial) feed(ctx context.Context, queue *storage.Queue, n int, interval time.Duration, depth int) error {
 	saves := workload.Stream(workload.Saves{Tenant: noisyTenant}.Add, n)

@@ -75,7 +75,7 @@ func (t *trial) run(ctx context.Context, do act) error {
 }
 
 func (t *trial) prepare(ctx context.Context) error {
-	if err := t.offstage(ctx, "setup", "--modules", "cms,oc"); err != nil {
+	if _, err := t.offstage(ctx, "setup", "--modules", "cms,oc"); err != nil {
 		return err
 	}
 	if err := t.work.Load(ctx, t.account); err != nil || len(t.work.History) == 0 {
@@ -84,7 +84,8 @@ func (t *trial) prepare(ctx context.Context) error {
 	if err := workload.Send(ctx, t.queue(), t.work.History, jobs.MaxPack); err != nil {
 		return err
 	}
-	return t.offstage(ctx, "run", "--drain")
+	_, err := t.offstage(ctx, "run", "--drain")
+	return err
 }
 
 func (t *trial) queue() *storage.Queue { return t.account.Queue(jobs.DefaultQueue) }
@@ -106,13 +107,14 @@ func (t *trial) env(connection string) []string {
 	}, t.work.Env...)
 }
 
-// offstage runs stoker where nothing is counted.
-func (t *trial) offstage(ctx context.Context, args ...string) error {
+// offstage runs stoker where nothing is counted, and returns its output.
+func (t *trial) offstage(ctx context.Context, args ...string) (string, error) {
 	p, err := t.start(ctx, t.env(t.direct), t.path("stoker"), args...)
-	if err == nil {
-		_, err = p.wait()
+	if err != nil {
+		return "", err
 	}
-	return err
+	_, err = p.wait()
+	return p.output("stdout"), err
 }
 
 // launch starts a contestant, which reaches the account through the proxy.

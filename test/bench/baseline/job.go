@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -31,6 +32,7 @@ type job struct {
 		Name    string `json:"name"`
 		Version string `json:"version"`
 		Token   string `json:"token"`
+		Source  string `json:"sourceUrl"`
 		publication
 	} `json:"data"`
 }
@@ -64,6 +66,7 @@ func (a *account) unpack(text string) ([]task, error) {
 func (a *account) apply(ctx context.Context, j *job) error {
 	d := &j.Data
 	item, version := key{d.Tenant + ":" + d.Type, d.ID}, key{d.Name, d.Version}
+	_, blob, _ := strings.Cut(j.Subject, "/blobs/")
 	switch j.Type {
 	case "content.save":
 		return a.save(ctx, d.Tenant, item, d.Fields)
@@ -85,13 +88,21 @@ func (a *account) apply(ctx context.Context, j *job) error {
 		return a.media.upsert(ctx, mediaKey(d.Path), entity{"altText": d.AltText}, aztables.UpdateModeMerge)
 	case "media.delete":
 		return a.deleteMedia(ctx, d.Path)
+	case "media.index":
+		return a.index(ctx, d.Path)
 	case "Microsoft.Storage.BlobCreated":
-		_, path, _ := strings.Cut(j.Subject, "/blobs/")
-		return a.index(ctx, path)
+		return a.index(ctx, blob)
+	case "Microsoft.Storage.BlobDeleted":
+		return a.media.remove(ctx, mediaKey(blob))
+	case "Microsoft.Storage.BlobRenamed":
+		_, source, _ := strings.Cut(d.Source, "/media/")
+		return errors.Join(a.media.remove(ctx, mediaKey(source)), a.index(ctx, blob))
 	case "oc.reserve":
 		return a.reserve(ctx, version, d.publication, d.Token)
 	case "oc.commit":
 		return a.commit(ctx, version, d.Token)
+	case "oc.abort":
+		return a.abort(ctx, version, d.Token)
 	case "oc.add":
 		return a.addVersion(ctx, version, d.publication)
 	}

@@ -15,6 +15,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"runtime/debug"
 )
 
 func main() {
@@ -27,6 +28,10 @@ func main() {
 }
 
 func run(mode string) error {
+	// As in stoker, or the comparison of CPU would be one of collectors.
+	debug.SetGCPercent(400)
+	debug.SetMemoryLimit(72 << 20)
+
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
 	a, err := connect(os.Getenv("AZURE_STORAGE_CONNECTION_STRING"))

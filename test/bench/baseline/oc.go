@@ -59,6 +59,14 @@ func (a *account) commit(ctx context.Context, version key, token string) error {
 	return a.moveCursor(ctx)
 }
 
+func (a *account) abort(ctx context.Context, version key, token string) error {
+	row, _, err := a.components.get(ctx, version)
+	if err != nil || row["publishToken"] != token {
+		return err
+	}
+	return a.components.remove(ctx, version)
+}
+
 func (a *account) addVersion(ctx context.Context, version key, p publication) error {
 	if err := a.components.insert(ctx, version, p.row("committed")); err != nil {
 		return err

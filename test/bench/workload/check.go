@@ -47,7 +47,7 @@ func (w *Workload) Check(ctx context.Context, account *storage.Account) error {
 			return fmt.Errorf("the row %s %s %s is missing", at.table, at.partition, at.key)
 		}
 	}
-	return w.checkTrashed(ctx, account)
+	return w.checkBlobs(ctx, account)
 }
 
 func compare(row *storage.Row, want jobs.Fields) error {
@@ -83,12 +83,16 @@ func (w *Workload) checkDead(ctx context.Context, account *storage.Account) erro
 	return nil
 }
 
-func (w *Workload) checkTrashed(ctx context.Context, account *storage.Account) error {
-	for _, path := range w.trashed {
-		if blob, err := account.Container(jobs.MediaContainer).Find(ctx, path); err != nil {
+func (w *Workload) checkBlobs(ctx context.Context, account *storage.Account) error {
+	for at, wanted := range w.wantBlobs {
+		blob, err := account.Container(at.container).Find(ctx, at.name)
+		switch {
+		case err != nil:
 			return err
-		} else if blob != nil {
-			return fmt.Errorf("the blob %s should be gone", path)
+		case wanted && blob == nil:
+			return fmt.Errorf("the blob %s is missing", at.name)
+		case !wanted && blob != nil:
+			return fmt.Errorf("the blob %s should be gone", at.name)
 		}
 	}
 	return nil

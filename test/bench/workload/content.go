@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/stokerhq/stoker/jobs"
-	"github.com/stokerhq/stoker/storage"
 )
 
 // partitions is how many a shape spreads over, unless it says otherwise.
@@ -65,8 +64,8 @@ func (s Saves) Add(w *Workload, n int) {
 			fields["image"], fields["detail"] = shown[0], shown[1]
 		}
 		job := w.job(jobs.Save{Item: item, Fields: fields})
-		if job.Reply = s.Reply; s.Reply {
-			w.want[place{jobs.ResultsTable, item.Tenant, storage.Digest(job.ID)}] = jobs.Fields{"outcome": "applied"}
+		if s.Reply {
+			w.reply(&job, item.Tenant)
 		}
 		w.Jobs, w.want[placeOf(item)] = append(w.Jobs, job), fields
 	}

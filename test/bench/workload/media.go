@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"image"
 	"image/jpeg"
+	"maps"
 	"path"
 
 	"github.com/stokerhq/stoker/jobs"
@@ -34,7 +35,7 @@ func Bumps(w *Workload, n int) {
 // Uploads is Event Grid's events for new pictures.
 func Uploads(w *Workload, n int) {
 	for i := range n {
-		w.announce(w.upload(tenant(i%mediaTenants), w.photo()))
+		w.announce(jobs.BlobCreated, w.upload(tenant(i%mediaTenants), w.photo()), nil)
 	}
 }
 
@@ -43,7 +44,29 @@ func HugeUploads(w *Workload, n int) {
 	data := make([]byte, 200_000_000)
 	copy(data, w.photo())
 	for range n {
-		w.announce(w.upload(tenant(0), data))
+		w.announce(jobs.BlobCreated, w.upload(tenant(0), data), nil)
+	}
+}
+
+// Removals is Event Grid's events for pictures that have been deleted.
+func Removals(w *Workload, n int) {
+	for i := range n {
+		w.announce(jobs.BlobDeleted, w.ghost(tenant(i%mediaTenants)), nil)
+	}
+}
+
+// Renames is Event Grid's events for pictures that have been renamed.
+func Renames(w *Workload, n int) {
+	for i := range n {
+		from, to := w.ghost(tenant(i%mediaTenants)), w.upload(tenant(i%mediaTenants), w.photo())
+		w.announce(jobs.BlobRenamed, to, map[string]any{"api": "RenameFile", "sourceUrl": address(from), "destinationUrl": address(to)})
+	}
+}
+
+// Indexes is media.index, of new pictures.
+func Indexes(w *Workload, n int) {
+	for i := range n {
+		w.add(jobs.MediaIndex{Media: w.upload(tenant(i%mediaTenants), w.photo())})
 	}
 }
 
@@ -61,7 +84,7 @@ func MediaDeletes(w *Workload, n int) {
 	for i := range n {
 		m := w.album(tenant(i%mediaTenants), 1)[0]
 		w.add(jobs.MediaDelete{Media: m})
-		w.want[indexOf(m)], w.trashed = nil, append(w.trashed, m.Path)
+		w.want[indexOf(m)], w.wantBlobs[blobName{jobs.MediaContainer, m.Path}] = nil, false
 	}
 }
 
@@ -123,15 +146,23 @@ func (w *Workload) upload(tenant string, data []byte) jobs.Media {
 	return m
 }
 
-func (w *Workload) announce(m jobs.Media) {
+// ghost returns a picture whose blob is gone, and whose row must go.
+func (w *Workload) ghost(tenant string) jobs.Media {
+	m := w.upload(tenant, w.photo())
+	delete(w.blobs, blobName{jobs.MediaContainer, m.Path})
+	w.rows[indexOf(m)], w.want[indexOf(m)] = w.want[indexOf(m)], nil
+	return m
+}
+
+func (w *Workload) announce(event string, m jobs.Media, more map[string]any) {
+	data := map[string]any{"api": "PutBlob", "requestId": w.uuid(), "contentType": "image/jpeg", "blobType": "BlockBlob", "url": address(m)}
+	maps.Copy(data, more)
 	w.Jobs = append(w.Jobs, jobs.Envelope{
-		ID: w.uuid(), Type: jobs.BlobCreated, Subject: "/blobServices/default/containers/media/blobs/" + m.Path,
-		Data: encode(map[string]any{
-			"api": "PutBlob", "requestId": w.uuid(), "contentType": "image/jpeg", "blobType": "BlockBlob",
-			"url": "https://example.com/media/" + m.Path,
-		}),
+		ID: w.uuid(), Type: event, Subject: "/blobServices/default/containers/media/blobs/" + m.Path, Data: encode(data),
 	})
 }
+
+func address(m jobs.Media) string { return "https://example.com/media/" + m.Path }
 
 // photo is one JPEG of about 40 kB, which every picture shares.
 func (w *Workload) photo() []byte {

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/stokerhq/stoker/jobs"
 )
@@ -40,6 +41,42 @@ func Publishes(w *Workload, n int) {
 	}
 }
 
+// Aborts is oc.abort, of open reservations.
+func Aborts(w *Workload, n int) {
+	for _, v := range w.versions(n) {
+		w.add(jobs.OCAbort{Component: v.Component, Token: w.reserve(v, time.Now())})
+	}
+	delete(w.want, cursor()) // readers see no change
+}
+
+// Abandoned is one oc.reclaim, of n versions of which 1 in 49 is a stale reservation.
+func Abandoned(w *Workload, n int) {
+	for i, v := range w.versions(n) {
+		if w.rows[rowOf(v)] = w.want[rowOf(v)]; i%49 == 0 {
+			w.reserve(v, time.UnixMilli(v.PublishDate))
+		}
+	}
+	delete(w.want, cursor())
+	w.sweep(jobs.OCReclaim{})
+}
+
+// Export is one oc.export, of n versions.
+func Export(w *Workload, n int) {
+	Applied(Adds)(w, n)
+	w.wantBlobs[blobName{privateContainer, "components/components.json"}] = true
+	w.wantBlobs[blobName{privateContainer, "components/components-details.json"}] = true
+	w.sweep(jobs.OCExport{})
+}
+
+// reserve stores a reservation that must end up gone, and returns its token.
+func (w *Workload) reserve(v jobs.OCAdd, at time.Time) string {
+	token := w.uuid()
+	w.rows[rowOf(v)], w.want[rowOf(v)] = jobs.Fields{
+		"status": "publishing", "publishToken": token, "publishDate": v.PublishDate, "createdAt": at.UnixMilli(), "updatedAt": at.UnixMilli(),
+	}, nil
+	return token
+}
+
 // Backfill is one oc.reconcile, of n versions in components-details.json.
 func Backfill(w *Workload, n int) {
 	listed := map[string]map[string]jobs.Publication{}
@@ -51,7 +88,7 @@ func Backfill(w *Workload, n int) {
 	}
 	details := encode(map[string]any{"lastEdit": firstPublished, "components": listed})
 	w.blobs[blobName{privateContainer, "components/components-details.json"}] = blob{"application/json", details}
-	w.reconcile(jobs.OCReconcile{FromDetails: true})
+	w.sweep(jobs.OCReconcile{FromDetails: true})
 }
 
 // Registry is one oc.reconcile, of n versions whose files are in both containers.
@@ -65,10 +102,10 @@ func Registry(w *Workload, n int) {
 			w.blobs[blobName{container, folder + "template.js"}] = blob{"text/javascript", make([]byte, *v.TemplateSize)}
 		}
 	}
-	w.reconcile(jobs.OCReconcile{})
+	w.sweep(jobs.OCReconcile{})
 }
 
-func (w *Workload) reconcile(job jobs.OCReconcile) {
+func (w *Workload) sweep(job jobs.Args) {
 	w.Env = []string{"STOKER_OC_PRIVATE_CONTAINER=" + privateContainer, "STOKER_OC_PUBLIC_CONTAINER=" + publicContainer}
 	w.add(job)
 }
@@ -83,10 +120,14 @@ func (w *Workload) versions(n int) []jobs.OCAdd {
 			Publication: jobs.Publication{PublishDate: firstPublished + int64(i)*60_000, TemplateSize: new(500 + w.random.Int64N(3000))},
 		}
 		versions[i] = v
-		w.want[place{components, v.Name, v.Version}] = jobs.Fields{
+		w.want[rowOf(v)] = jobs.Fields{
 			"status": "committed", "publishToken": nil, "publishDate": v.PublishDate, "templateSize": *v.TemplateSize,
 		}
 	}
-	w.want[place{components, "oc.metadata", "cursor"}] = jobs.Fields{"status": "cursor"}
+	w.want[cursor()] = jobs.Fields{"status": "cursor"}
 	return versions
 }
+
+func rowOf(v jobs.OCAdd) place { return place{components, v.Name, v.Version} }
+
+func cursor() place { return place{components, "oc.metadata", "cursor"} }

@@ -14,6 +14,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/stokerhq/stoker/jobs"
+	"github.com/stokerhq/stoker/storage"
 	"github.com/stokerhq/stoker/worker/dead"
 )
 
@@ -43,8 +44,8 @@ type Workload struct {
 	blobs   map[blobName]blob
 	letters []*dead.Letter
 
-	want    map[place]jobs.Fields // nil for a row, or a field, that must be absent
-	trashed []string
+	want      map[place]jobs.Fields // nil for a row, or a field, that must be absent
+	wantBlobs map[blobName]bool     // whether each must exist
 
 	source *rand.ChaCha8
 	random *rand.Rand
@@ -58,7 +59,7 @@ type place struct{ table, partition, key string }
 func New(shape Shape, n int) *Workload {
 	source := rand.NewChaCha8([32]byte{})
 	w := &Workload{
-		rows: map[place]jobs.Fields{}, blobs: map[blobName]blob{}, want: map[place]jobs.Fields{},
+		rows: map[place]jobs.Fields{}, blobs: map[blobName]blob{}, want: map[place]jobs.Fields{}, wantBlobs: map[blobName]bool{},
 		source: source, random: rand.New(source),
 	}
 	shape(w, n)
@@ -112,6 +113,15 @@ func Applied(shape Shape) Shape {
 	}
 }
 
+// Ledger is one ledger.prune, after n deletes and creates. None is old enough
+// to go, since a row's age is the service's to set.
+func Ledger(w *Workload, n int) {
+	Applied(Deletes)(w, max(1, n/2))
+	Applied(Creates)(w, max(1, n/2))
+	w.add(jobs.LedgerPrune{})
+	w.reply(&w.Jobs[0], "_")
+}
+
 // DeadLetters is an account where many jobs have died, of a few causes.
 func DeadLetters(w *Workload, n int) {
 	reasons := []string{dead.Invalid, dead.Failed, dead.TimedOut}
@@ -128,6 +138,12 @@ func (w *Workload) job(args jobs.Args) jobs.Envelope {
 }
 
 func (w *Workload) add(args jobs.Args) { w.Jobs = append(w.Jobs, w.job(args)) }
+
+// reply has a job's outcome stored, which must be that it was applied.
+func (w *Workload) reply(job *jobs.Envelope, partition string) {
+	job.Reply = true
+	w.want[place{jobs.ResultsTable, partition, storage.Digest(job.ID)}] = jobs.Fields{"outcome": "applied"}
+}
 
 func (w *Workload) uuid() string { return uuid.Must(uuid.NewRandomFromReader(w.source)).String() }
 
