@@ -18,6 +18,9 @@ import (
 const (
 	survivor = 0
 	mib      = 1 << 20
+
+	heapBytes   = "go_memstats_heap_alloc_bytes"
+	collections = "go_gc_duration_seconds_count"
 )
 
 // sample is what the survivor has kept after a round.
@@ -41,6 +44,8 @@ type gauge struct {
 
 	mu    sync.Mutex
 	round sample
+
+	collections float64 // before the round
 }
 
 func watch(t *testing.T, fleet *chaos.Fleet) *gauge {
@@ -55,7 +60,7 @@ func (g *gauge) run(ctx context.Context) {
 	for storage.Sleep(ctx, 200*time.Millisecond) == nil {
 		if m, err := g.fleet.Metrics(ctx, survivor); err == nil { // sample reports a survivor that does not answer
 			g.mu.Lock()
-			g.round.heap = min(g.round.heap, m["go_memstats_heap_alloc_bytes"])
+			g.round.heap = min(g.round.heap, m[heapBytes])
 			g.round.resident = max(g.round.resident, m["process_resident_memory_bytes"])
 			g.mu.Unlock()
 		}
@@ -67,18 +72,30 @@ func (g *gauge) sample() sample {
 	g.t.Helper()
 	var m chaos.Metrics
 	var connections int
-	rig.Eventually(g.t, "the survivor's metrics, with no connection opened or closed meanwhile", func() bool {
+	// An idle Go program collects every two minutes.
+	rig.Within(g.t, 3*time.Minute, "the survivor's metrics after a collection, with no connection opened or closed meanwhile", func() bool {
 		var err error
 		connections = g.fleet.Proxies[survivor].Stats().OpenConnections
 		m, err = g.fleet.Metrics(g.t.Context(), survivor)
-		return err == nil && connections == g.fleet.Proxies[survivor].Stats().OpenConnections
+		return err == nil && m[collections] > g.collections && connections == g.fleet.Proxies[survivor].Stats().OpenConnections
 	})
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	s := g.round
+	s.heap, g.collections = min(s.heap, m[heapBytes]), m[collections]
 	s.connections, s.goroutines = float64(connections), m["go_goroutines"]-2*float64(connections)
 	g.round = sample{heap: math.Inf(1)}
 	return s
+}
+
+// checkConnections waits for the survivor's pools to empty. Their size follows
+// the load, but only a leaked connection outlasts a minute of idleness.
+func checkConnections(t *testing.T, fleet *chaos.Fleet) {
+	t.Helper()
+	const polling = 16
+	rig.Within(t, 3*time.Minute, "the survivor's idle connections to close", func() bool {
+		return fleet.Proxies[survivor].Stats().OpenConnections <= polling
+	})
 }
 
 // checkGrowth compares the last round with the greater of the first two, in
@@ -91,7 +108,6 @@ func checkGrowth(t *testing.T, samples []sample) {
 		slack float64
 	}{
 		{"goroutines", func(s sample) float64 { return s.goroutines }, 10},
-		{"connections", func(s sample) float64 { return s.connections }, 64},
 		{"bytes of heap", func(s sample) float64 { return s.heap }, 6 * mib},
 		{"resident bytes", func(s sample) float64 { return s.resident }, 32 * mib},
 	} {

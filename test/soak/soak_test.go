@@ -57,6 +57,7 @@ func TestNothingIsLostDoubledOrLeakedOverALongRun(t *testing.T) {
 	trial.Finish()
 	checkGrowth(t, samples)
 	checkToll(t, trial.Toll())
+	checkConnections(t, trial.Fleet)
 }
 
 // shape packs most jobs and spreads them over many partitions, since Azurite is
