@@ -69,7 +69,7 @@ func parse(args []string) (o options) {
 	flags.BoolVar(&o.azure, "azure", false, "add 10 ms to each call, and throttle each partition at 2,000 rows a second")
 	flags.Float64Var(&o.scale, "scale", 1, "multiply every size by this")
 	flags.IntVar(&o.runs, "runs", 1, "report the medians of this many runs")
-	flags.DurationVar(&o.timeout, "timeout", 20*time.Minute, "give up on one contestant's run after this long")
+	flags.DurationVar(&o.timeout, "timeout", time.Hour, "give up on one contestant's run after this long")
 	flags.Func("profile", "write stoker's CPU and allocation profiles to this `directory`", func(dir string) (err error) {
 		o.profiles, err = filepath.Abs(dir)
 		return err
