@@ -57,11 +57,11 @@ func (s sweep) dropRows(ctx context.Context, name string, q storage.Query, count
 			return storage.Delete(row)
 		})
 		for _, key := range keys[partition] {
-			if err = cmp.Or(err, view.Rejected(key)); view.Row(key) == nil {
+			if view.Row(key) == nil {
 				*count++
 			}
 		}
-		if err != nil {
+		if err := cmp.Or(err, view.Rejected(keys[partition]...)); err != nil {
 			return false, err
 		}
 	}
