@@ -37,6 +37,6 @@ func (at *position) finishIfDone() {
 }
 
 // ended reports whether the tenant is through the run or, if undo is set, through its undoing.
-func (at *position) ended(undo bool) bool {
+func (at position) ended(undo bool) bool {
 	return at.Phase == undone || at.Phase != migrating && !undo
 }

@@ -190,8 +190,5 @@ func (s *Store) resend(ctx context.Context, queue string, r *record) error {
 	if err != nil {
 		return err
 	}
-	return s.send(ctx, queue, r, slices.DeleteFunc(tenants, func(tenant string) bool {
-		at := p.tenants[tenant]
-		return at.ended(r.Undo)
-	}))
+	return s.send(ctx, queue, r, slices.DeleteFunc(tenants, func(tenant string) bool { return p.tenants[tenant].ended(r.Undo) }))
 }
