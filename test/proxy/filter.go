@@ -31,10 +31,13 @@ func parseFilter(text string) filter {
 			previous, text = "", rest
 			continue
 		}
-		end := strings.IndexAny(text+" ", " ()'")
+		end := strings.IndexAny(text, " ()'")
 		if end == 0 {
 			text = text[1:]
 			continue
+		}
+		if end < 0 {
+			end = len(text)
 		}
 		word := text[:end]
 		switch word {
