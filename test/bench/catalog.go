@@ -179,6 +179,10 @@ func latencies() section {
 	}
 }
 
+func migrateHeroes(flags ...string) []string {
+	return append([]string{"migrate", "run", "scripts/hero.js", "--all-tenants"}, flags...)
+}
+
 func longWork() section {
 	job := func(targets ...target) contestant {
 		return contestant{name: "Stoker", do: checked(chore()), targets: append(targets, atMost(128, peak))}
@@ -190,7 +194,7 @@ func longWork() section {
 	}
 	migration := func(targets ...target) contestant {
 		c := job(targets...)
-		c.do = checked(chore(stoker("migrate", "run", "scripts/hero.js", "--all-tenants")))
+		c.do = checked(chore(stoker(migrateHeroes()...)))
 		return c
 	}
 	plain := func(mode string) contestant {

@@ -1,10 +1,6 @@
 package main
 
-import (
-	"slices"
-
-	"github.com/stokerhq/stoker/test/bench/workload"
-)
+import "github.com/stokerhq/stoker/test/bench/workload"
 
 func commands() section {
 	one := func(name, about string, size int, shape workload.Shape, do act, targets ...target) scenario {
@@ -14,8 +10,8 @@ func commands() section {
 	numbered := workload.Saves{Partitions: 1, IDs: workload.Ascending, Over: workload.ApplicationRows}.Add
 	prompt := atMost(1, seconds)
 	nothing := func(*workload.Workload, int) {}
-	pages, start := workload.Pages(workload.ApplicationRows, false), []string{"migrate", "run", "scripts/hero.js", "--all-tenants"}
-	migrated := func(do act) act { return attended(primed(slices.Concat(start, []string{"--wait"}), do)) }
+	pages := workload.Pages(workload.ApplicationRows, false)
+	migrated := func(do act) act { return attended(primed(migrateHeroes("--wait"), do)) }
 	runs, pictures := []string{"migrate", "status"}, []string{"media", "list", "gallery_0"}
 	return section{
 		title:   "Commands",
@@ -43,8 +39,8 @@ func commands() section {
 			one("dead-show", "`dead show`", 10_000, workload.DeadLetters, showFirst([]string{"dead", "list", "--limit", "1"}, "id", "content.save", "dead", "show")),
 			one("dead-retry", "`dead retry --all`", 10_000, workload.DeadLetters, show("{n}", "dead", "retry", "--all")),
 			one("dead-discard", "`dead discard --all`", 10_000, workload.DeadLetters, show("{n}", "dead", "discard", "--all")),
-			one("migrate-dry-run", "`migrate run --dry-run`", 2000, pages, show("heroTitle", slices.Concat(start, []string{"--dry-run"})...)),
-			one("migrate-cancel", "`migrate cancel`", 2000, pages, primed(start, showFirst(runs, "id", "stopping", "migrate", "cancel"))),
+			one("migrate-dry-run", "`migrate run --dry-run`", 2000, pages, show("heroTitle", migrateHeroes("--dry-run")...)),
+			one("migrate-cancel", "`migrate cancel`", 2000, pages, primed(migrateHeroes(), showFirst(runs, "id", "stopping", "migrate", "cancel"))),
 			one("migrate-status", "`migrate status`", 2000, pages, migrated(show("{n}", runs...))),
 			one("migrate-log", "`migrate log`", 2000, pages, migrated(showFirst(runs, "id", "heroTitle", "migrate", "log"))),
 			one("migrate-undo", "`migrate undo --wait`", 2000, pages, migrated(showFirst(runs, "id", "undone", "migrate", "undo", "--wait"))),

@@ -16,7 +16,7 @@
 // raises its calls per job. With -azure the proxy also counts the rows that a
 // filter passes over.
 //
-// The scenarios are in catalog.go, and their inputs in package workload.
+// The scenarios are in catalog*.go, and their inputs in package workload.
 package main
 
 import (
