@@ -93,8 +93,7 @@ type contentRestoreCommand struct {
 	Version *string `arg:"" optional:"" help:"A version that 'stoker content history' lists. Without it, a deleted item comes back as it last was."`
 	IfMatch *string `loud:"" placeholder:"ETAG" help:"Restore only if the item still has this ETag."`
 	Actor   string  `placeholder:"NAME" help:"Who restores it, for the item's history."`
-	destinationFlag
-	Timeout time.Duration `default:"30s" help:"Stop waiting for a worker after this long; 0 is never."`
+	sendFlags
 	jsonFlag
 }
 
@@ -109,14 +108,7 @@ Examples:
 
 func (c *contentRestoreCommand) Run(ctx context.Context, a *app) error {
 	restore := jobs.Restore{Item: c.item(), Version: c.Version, IfMatch: c.IfMatch}
-	if err := restore.Validate(); err != nil {
-		return usage(err)
-	}
-	account, err := a.account()
-	if err != nil {
-		return err
-	}
-	result, err := a.do(ctx, account, c.destination(), c.Timeout, restore, jobs.WithActor(c.Actor))
+	result, err := c.send(ctx, a, restore, jobs.WithActor(c.Actor))
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -19,8 +18,7 @@ type contentPatchCommand struct {
 	IfMatch  *string  `loud:"" placeholder:"ETAG" help:"Patch only if the item still has this ETag."`
 	Overflow bool     `env:"-" help:"Allow fields that no column can hold, by their length or their name."`
 	Actor    string   `placeholder:"NAME" help:"Who patches it, for the item's history."`
-	destinationFlag
-	Timeout time.Duration `default:"30s" help:"Stop waiting for a worker after this long; 0 is never."`
+	sendFlags
 	jsonFlag
 }
 
@@ -42,14 +40,7 @@ func (c *contentPatchCommand) Run(ctx context.Context, a *app) error {
 			return usagef(`--set must be a JSON object, such as '{"year": 2025}': %v`, err)
 		}
 	}
-	if err := patch.Validate(); err != nil {
-		return usage(err)
-	}
-	account, err := a.account()
-	if err != nil {
-		return err
-	}
-	result, err := a.do(ctx, account, c.destination(), c.Timeout, patch, jobs.WithActor(c.Actor))
+	result, err := c.send(ctx, a, patch, jobs.WithActor(c.Actor))
 	if err != nil {
 		return err
 	}

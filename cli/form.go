@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/stokerhq/stoker/jobs"
 )
@@ -16,8 +15,7 @@ type formDeleteCommand struct {
 	Tenant string `arg:"" help:"The tenant."`
 	Form   string `arg:"" help:"The form, such as contact."`
 	ID     string `arg:"" help:"The submission's RowKey, or the id of the job that submitted it."`
-	destinationFlag
-	Timeout time.Duration `default:"30s" help:"Stop waiting for a worker after this long; 0 is never."`
+	sendFlags
 	jsonFlag
 }
 
@@ -31,14 +29,7 @@ Example:
 
 func (c *formDeleteCommand) Run(ctx context.Context, a *app) error {
 	erasure := jobs.FormDelete{Tenant: c.Tenant, Form: c.Form, ID: c.ID}
-	if err := erasure.Validate(); err != nil {
-		return usage(err)
-	}
-	account, err := a.account()
-	if err != nil {
-		return err
-	}
-	result, err := a.do(ctx, account, c.destination(), c.Timeout, erasure)
+	result, err := c.send(ctx, a, erasure)
 	if err != nil {
 		return err
 	}

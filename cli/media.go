@@ -161,8 +161,7 @@ func (c *mediaURLCommand) Run(a *app) error {
 
 type mediaDeleteCommand struct {
 	pathArgs
-	destinationFlag
-	Timeout time.Duration `default:"30s" help:"Stop waiting for a worker after this long; 0 is never."`
+	sendFlags
 	jsonFlag
 }
 
@@ -179,11 +178,7 @@ func (c *mediaDeleteCommand) Run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	account, err := a.account()
-	if err != nil {
-		return err
-	}
-	result, err := a.do(ctx, account, c.destination(), c.Timeout, jobs.MediaDelete{Media: m})
+	result, err := c.send(ctx, a, jobs.MediaDelete{Media: m})
 	if err != nil {
 		return err
 	}

@@ -53,7 +53,7 @@ func (c *mediaUsesCommand) Run(ctx context.Context, a *app) error {
 	return listing.Flush()
 }
 
-// explainNoUsers tells an unused file from a mistyped path, and from one that is counted by hand.
+// explainNoUsers tells an unused file from a mistyped path, and from one that has a manual count.
 func explainNoUsers(ctx context.Context, a *app, account *storage.Account, m jobs.Media) error {
 	file, err := media.NewStore(account).Get(ctx, m)
 	switch {

@@ -11,6 +11,7 @@ import (
 	"github.com/stokerhq/stoker/internal/messaging"
 	"github.com/stokerhq/stoker/internal/sleep"
 	"github.com/stokerhq/stoker/internal/status"
+	"github.com/stokerhq/stoker/internal/wire"
 	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/storage"
 )
@@ -82,6 +83,30 @@ func (a *app) await(ctx context.Context, account *storage.Account, queue string,
 		return fmt.Errorf("%w; what was sent stays in %s until a worker has done it, and `stoker status` says why it waits", context.Cause(ctx), queue)
 	}
 	return err
+}
+
+// sendFlags are for the commands that send one job and wait for it.
+type sendFlags struct {
+	destinationFlag
+	Timeout time.Duration `default:"30s" help:"Stop waiting for a worker after this long; 0 is never."`
+}
+
+// validated is a job's data that can say what is wrong with it.
+type validated interface {
+	jobs.Args
+	wire.Validator
+}
+
+// send checks a job before it opens the account, and then sends it and waits for its outcome.
+func (f sendFlags) send(ctx context.Context, a *app, args validated, options ...jobs.Option) (jobs.Result, error) {
+	if err := args.Validate(); err != nil {
+		return jobs.Result{}, usage(err)
+	}
+	account, err := a.account()
+	if err != nil {
+		return jobs.Result{}, err
+	}
+	return a.do(ctx, account, f.destination(), f.Timeout, args, options...)
 }
 
 // do sends one job and waits for its outcome.

@@ -20,7 +20,7 @@ import (
 
 func columnsOf(t *testing.T, fields string) column.Fields {
 	t.Helper()
-	columns, err := column.FromFields(argsOf(t, saveOf(fields)).(jobs.Save).Fields)
+	columns, err := column.Convert(argsOf(t, saveOf(fields)).(jobs.Save).Fields, false)
 	noError(t, err)
 	return columns
 }
@@ -91,11 +91,11 @@ func TestFieldsJustWithinTheLimitsAreTaken(t *testing.T) {
 }
 
 func TestGoValuesBecomeTheColumnsThatTheirJSONWould(t *testing.T) {
-	got, err := column.FromFields(jobs.Fields{"n": int64(math.MaxInt64), "at": time.Unix(0, 0).UTC(), "tags": []string{"a"}, "none": nil})
+	got, err := column.Convert(jobs.Fields{"n": int64(math.MaxInt64), "at": time.Unix(0, 0).UTC(), "tags": []string{"a"}, "none": nil}, false)
 	noError(t, err)
 	same(t, "columns", got, columnsOf(t, `{"n":9223372036854775807,"at":"1970-01-01T00:00:00Z","tags":["a"]}`))
 	for _, value := range []any{math.NaN(), make(chan int), "\xff", jsontext.Value("")} {
-		_, err := column.FromFields(jobs.Fields{"bad": value})
+		_, err := column.Convert(jobs.Fields{"bad": value}, false)
 		errorSays(t, err, `field "bad" cannot be written as JSON`)
 	}
 }
@@ -155,7 +155,7 @@ func FuzzFields(f *testing.F) {
 				given++
 			}
 		}
-		columns, refusal := column.FromFields(fields)
+		columns, refusal := column.Convert(fields, false)
 		if refusal == nil {
 			same(t, "columns", len(columns.Props), given)
 			storable(t, columns.Props)

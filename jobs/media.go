@@ -48,7 +48,7 @@ func (m Media) Validate() error {
 	return nil
 }
 
-// MediaRef adds Delta to the count of uses that is kept by hand, once.
+// MediaRef adds Delta to the manual count of uses, once.
 type MediaRef struct {
 	Media
 	Delta int64 `json:"delta"`

@@ -120,7 +120,7 @@ func (p *Producer) encodeChain(ctx context.Context, first *draft) (body []byte, 
 	trace := propagation.MapCarrier{}
 	propagation.TraceContext{}.Inject(ctx, trace)
 	first.TraceParent = trace["traceparent"]
-	p.clock.Stamp(&first.Envelope)
+	p.clock.Complete(&first.Envelope)
 
 	d := first
 	wantsReply := false

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/stokerhq/stoker/internal/column"
 	"github.com/stokerhq/stoker/internal/result"
 	"github.com/stokerhq/stoker/internal/sleep"
 	"github.com/stokerhq/stoker/storage"
@@ -58,13 +57,7 @@ func Results(ctx context.Context, account *storage.Account, receipts ...Receipt)
 	}
 	results := make(map[Receipt]Result, len(rows))
 	for key, props := range rows {
-		results[Receipt(key)] = Result{
-			Outcome: Outcome(column.Long(props, "outcome")),
-			Code:    column.Long(props, "code"),
-			Value:   column.Long(props, "value"),
-			ETag:    column.Long(props, "etag"),
-			Error:   column.Long(props, "error"),
-		}
+		results[Receipt(key)] = Result(result.Decode[Outcome](props))
 	}
 	return results, nil
 }

@@ -31,7 +31,7 @@ func TestStampsAscendFasterThanTheClockTicks(t *testing.T) {
 	var last wire.Envelope
 	for range 10_000 {
 		var e wire.Envelope
-		if clock.Stamp(&e); e.ID <= last.ID || !e.Time.After(last.Time) {
+		if clock.Complete(&e); e.ID <= last.ID || !e.Time.After(last.Time) {
 			t.Fatalf("%s at %s follows %s at %s", e.ID, e.Time, last.ID, last.Time)
 		}
 		last = e

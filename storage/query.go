@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/data/aztables"
+
+	"github.com/stokerhq/stoker/internal/ptr"
 )
 
 // Query selects rows, which come in order of their keys.
@@ -88,7 +90,7 @@ type page struct {
 
 func (t *Table) readPage(ctx context.Context, options *aztables.ListEntitiesOptions) (page, error) {
 	var p page
-	asked := cmp.Or(int(deref(options.Top)), maxPage)
+	asked := cmp.Or(int(ptr.Value(options.Top)), maxPage)
 	raw := rawBody{read: func(reply io.Reader) error {
 		body, err := readRows(ctx, io.LimitReader(reply, maxPageBytes))
 		if err != nil {
@@ -103,15 +105,15 @@ func (t *Table) readPage(ctx context.Context, options *aztables.ListEntitiesOpti
 		return err
 	}}
 	resp, err := t.client.NewListEntitiesPager(options).NextPage(raw.attach(ctx))
-	p.next = Cursor{Partition: deref(resp.NextPartitionKey), Row: deref(resp.NextRowKey)}
+	p.next = Cursor{Partition: ptr.Value(resp.NextPartitionKey), Row: ptr.Value(resp.NextRowKey)}
 	return p, err
 }
 
 func (q Query) options(from Cursor) *aztables.ListEntitiesOptions {
 	options := &aztables.ListEntitiesOptions{
-		Filter:           optional(q.Filter.odata),
-		NextPartitionKey: optional(from.Partition),
-		NextRowKey:       optional(from.Row),
+		Filter:           ptr.Optional(q.Filter.odata),
+		NextPartitionKey: ptr.Optional(from.Partition),
+		NextRowKey:       ptr.Optional(from.Row),
 	}
 	if q.Select != nil {
 		options.Select = new(strings.Join(append([]string{"PartitionKey", "RowKey", "Timestamp"}, q.Select...), ","))
@@ -175,18 +177,4 @@ func (t *Table) Partitions(ctx context.Context, prefix string) iter.Seq2[string,
 		}
 		return []string{row.Partition}, row.Partition, nil
 	})
-}
-
-func optional(s string) *string {
-	if s == "" {
-		return nil
-	}
-	return &s
-}
-
-func deref[T any](p *T) (v T) {
-	if p != nil {
-		v = *p
-	}
-	return v
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/stokerhq/stoker/internal/column"
 	"github.com/stokerhq/stoker/internal/intake"
 	"github.com/stokerhq/stoker/internal/result"
 	"github.com/stokerhq/stoker/internal/sleep"
@@ -57,13 +56,7 @@ func firstResult(entry *result.Entry, own jobs.Result) jobs.Result {
 	if entry.First == nil {
 		return own
 	}
-	return jobs.Result{
-		Outcome: jobs.Outcome(column.Long(entry.First, "outcome")),
-		Code:    column.Long(entry.First, "code"),
-		Value:   column.Long(entry.First, "value"),
-		ETag:    column.Long(entry.First, "etag"),
-		Error:   column.Long(entry.First, "error"),
-	}
+	return jobs.Result(result.Decode[jobs.Outcome](entry.First))
 }
 
 // awaitReturningSenders keeps a crowded lane from starting its next batch for a

@@ -133,7 +133,7 @@ func (in *jobIntake) submit(ctx context.Context, request intake.Request) (*intak
 	expected := make([]intake.Expected, len(request.Jobs))
 	for i, e := range request.Jobs {
 		expected[i].Unnamed = e.ID == ""
-		in.stamp(e)
+		in.complete(e)
 		expected[i].Time = e.Time
 	}
 	tasks, err := in.check(ctx, line.source, request)
@@ -194,11 +194,11 @@ func (in *jobIntake) check(ctx context.Context, s *source, request intake.Reques
 	return tasks, nil
 }
 
-// stamp writes the id and the time that a job lacks into its body, so that every delivery has the same.
-func (in *jobIntake) stamp(e *wire.Envelope) {
+// complete writes the id and the time that a job lacks into its body, so that every delivery has the same.
+func (in *jobIntake) complete(e *wire.Envelope) {
 	known, _ := in.worker.catalog.Find(e.Type)
 	hadBoth := e.ID != "" && (known.Hint || !e.Time.IsZero()) // A hint's time does not matter.
-	in.clock.Stamp(e)
+	in.clock.Complete(e)
 	if e.Err == nil && !hadBoth {
 		e.Body = wire.WithMembers(e.Body, wire.Member{Name: "id", Value: e.ID}, wire.Member{Name: "time", Value: e.Time})
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stokerhq/stoker/internal/column"
 	"github.com/stokerhq/stoker/internal/dead"
 	"github.com/stokerhq/stoker/internal/result"
 	"github.com/stokerhq/stoker/internal/wire"
@@ -105,16 +104,7 @@ func (w *Worker) storeReports(ctx context.Context, tasks []*task) {
 	}
 }
 
-// resultProps is the row that [jobs.Results] reads.
-func resultProps(r jobs.Result) storage.Props {
-	props := storage.Props{}
-	for name, text := range map[string]string{"outcome": string(r.Outcome), "code": r.Code, "value": r.Value, "etag": r.ETag, "error": r.Error} {
-		if text != "" {
-			column.SetLong(props, name, text)
-		}
-	}
-	return props
-}
+func resultProps(r jobs.Result) storage.Props { return result.Record[jobs.Outcome](r).Props() }
 
 func (w *Worker) postponeUnrecorded(tasks []*task, err error) {
 	w.log.Warn("cannot store outcomes; the jobs will wait", "tenant", tasks[0].lane.Tenant, "jobs", len(tasks), "error", err)

@@ -28,7 +28,7 @@ func (d *deletion) nameUsers(ctx context.Context) error {
 		for _, item := range users[job.path] {
 			names = append(names, fmt.Sprintf("%.100s %.200q", item.Type, item.ID))
 		}
-		if len(names) > 0 { // A count that is kept by hand has no items.
+		if len(names) > 0 { // A manual count has no items.
 			job.outcome.Err = worker.Refuse(refusedInUse, "%q is in use by %s; remove its uses first, which `stoker media uses` lists", job.path, strings.Join(names, ", "))
 		}
 	}

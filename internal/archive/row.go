@@ -30,7 +30,7 @@ type Row struct {
 	Counts *Counts
 }
 
-// Counts are the uses of a blob that were counted by hand.
+// Counts are a blob's manual counts.
 type Counts struct {
 	// Own is what the application has added to refCount itself.
 	Own int64 `json:"own"`

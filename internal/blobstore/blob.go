@@ -19,6 +19,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/lease"
 
 	"github.com/stokerhq/stoker/internal/callopt"
+	"github.com/stokerhq/stoker/internal/ptr"
 	"github.com/stokerhq/stoker/internal/sleep"
 	"github.com/stokerhq/stoker/storage"
 )
@@ -65,13 +66,13 @@ const customerKey = "BlobUsesCustomerSpecifiedEncryption"
 
 func lockOf(p blob.GetPropertiesResponse) string {
 	switch {
-	case deref(p.LeaseStatus) == lease.StatusTypeLocked:
+	case ptr.Value(p.LeaseStatus) == lease.StatusTypeLocked:
 		return "leased"
-	case deref(p.AccessTier) == string(blob.AccessTierArchive):
+	case ptr.Value(p.AccessTier) == string(blob.AccessTierArchive):
 		return "archived"
-	case deref(p.LegalHold):
+	case ptr.Value(p.LegalHold):
 		return "under a legal hold"
-	case deref(p.ImmutabilityPolicyExpiresOn).After(time.Now()):
+	case ptr.Value(p.ImmutabilityPolicyExpiresOn).After(time.Now()):
 		return "immutable"
 	}
 	return ""
@@ -107,7 +108,7 @@ func quotedETag(etag string) *azcore.ETag {
 	}
 }
 
-func bareETag(etag *azcore.ETag) string { return strings.Trim(string(deref(etag)), `"`) }
+func bareETag(etag *azcore.ETag) string { return strings.Trim(string(ptr.Value(etag)), `"`) }
 
 // Stat describes a blob, or fails with [storage.ErrNotFound].
 func (c *Container) Stat(ctx context.Context, name string) (*Blob, error) {
@@ -119,9 +120,9 @@ func (c *Container) Stat(ctx context.Context, name string) (*Blob, error) {
 		return nil, err
 	}
 	return &Blob{
-		Name: name, ETag: bareETag(resp.ETag), ContentType: deref(resp.ContentType),
-		Size: deref(resp.ContentLength), Modified: deref(resp.LastModified), Metadata: fromMetadata(resp.Metadata),
-		Lock: lockOf(resp), HasTags: deref(resp.TagCount) > 0,
+		Name: name, ETag: bareETag(resp.ETag), ContentType: ptr.Value(resp.ContentType),
+		Size: ptr.Value(resp.ContentLength), Modified: ptr.Value(resp.LastModified), Metadata: fromMetadata(resp.Metadata),
+		Lock: lockOf(resp), HasTags: ptr.Value(resp.TagCount) > 0,
 	}, nil
 }
 
@@ -184,11 +185,11 @@ func (c *Container) ReadRange(ctx context.Context, name string, offset, count in
 			return &storage.Error{Status: http.StatusNotModified} // which azblob returns as a success
 		}
 		b = &Blob{
-			Name: name, ETag: bareETag(resp.ETag), ContentType: deref(resp.ContentType),
-			Size: deref(resp.ContentLength), Modified: deref(resp.LastModified), Metadata: fromMetadata(resp.Metadata),
+			Name: name, ETag: bareETag(resp.ETag), ContentType: ptr.Value(resp.ContentType),
+			Size: ptr.Value(resp.ContentLength), Modified: ptr.Value(resp.LastModified), Metadata: fromMetadata(resp.Metadata),
 		}
 		data = make([]byte, max(min(b.Size, count), 0))
-		if _, total, ok := strings.Cut(deref(resp.ContentRange), "/"); ok {
+		if _, total, ok := strings.Cut(ptr.Value(resp.ContentRange), "/"); ok {
 			b.Size, err = strconv.ParseInt(total, 10, 64)
 			if err != nil {
 				return err
@@ -266,7 +267,7 @@ func (c *Container) Copy(ctx context.Context, name string, from *Container, sour
 			opts.BlobTags = nil
 			resp, err = client.StartCopyFromURL(ctx, sourceURL, opts)
 		}
-		status = deref(resp.CopyStatus)
+		status = ptr.Value(resp.CopyStatus)
 		return err
 	})
 	if err != nil || status == blob.CopyStatusTypeSuccess {
@@ -288,7 +289,7 @@ func (c *Container) tags(ctx context.Context, b *Blob) (tags map[string]string, 
 		}
 		tags = map[string]string{}
 		for _, tag := range resp.BlobTagSet {
-			tags[deref(tag.Key)] = deref(tag.Value)
+			tags[ptr.Value(tag.Key)] = ptr.Value(tag.Value)
 		}
 		return err
 	})
@@ -305,7 +306,7 @@ func forbidden(err error) bool {
 func (c *Container) AwaitCopy(ctx context.Context, name string) error {
 	for {
 		resp, err := c.properties(ctx, name)
-		status := deref(resp.CopyStatus)
+		status := ptr.Value(resp.CopyStatus)
 		switch {
 		case err != nil || status == "" || status == blob.CopyStatusTypeSuccess:
 			return err
@@ -323,7 +324,7 @@ func (c *Container) AwaitCopy(ctx context.Context, name string) error {
 func fromMetadata(metadata map[string]*string) map[string]string {
 	plain := make(map[string]string, len(metadata))
 	for name, value := range metadata {
-		plain[strings.ToLower(name)] = deref(value)
+		plain[strings.ToLower(name)] = ptr.Value(value)
 	}
 	return plain
 }

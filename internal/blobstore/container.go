@@ -11,6 +11,7 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
+	"github.com/stokerhq/stoker/internal/ptr"
 	"github.com/stokerhq/stoker/storage"
 )
 
@@ -66,35 +67,35 @@ func (c *Container) Page(ctx context.Context, l Listing, marker string) (blobs [
 		var items []*container.BlobItem
 		var folders []*container.BlobPrefix
 		if l.Folders {
-			opts := &container.ListBlobsHierarchyOptions{Prefix: optional(l.Prefix), Marker: optional(marker), MaxResults: &l.PageSize}
+			opts := &container.ListBlobsHierarchyOptions{Prefix: ptr.Optional(l.Prefix), Marker: ptr.Optional(marker), MaxResults: &l.PageSize}
 			page, err := client.NewListBlobsHierarchyPager("/", opts).NextPage(ctx)
 			if err != nil {
 				return err
 			}
-			items = deref(page.Segment).BlobItems
-			folders = deref(page.Segment).BlobPrefixes
-			next = deref(page.NextMarker)
+			items = ptr.Value(page.Segment).BlobItems
+			folders = ptr.Value(page.Segment).BlobPrefixes
+			next = ptr.Value(page.NextMarker)
 		} else {
-			opts := &container.ListBlobsFlatOptions{Prefix: optional(l.Prefix), Marker: optional(marker), MaxResults: &l.PageSize}
+			opts := &container.ListBlobsFlatOptions{Prefix: ptr.Optional(l.Prefix), Marker: ptr.Optional(marker), MaxResults: &l.PageSize}
 			page, err := client.NewListBlobsFlatPager(opts).NextPage(ctx)
 			if err != nil {
 				return err
 			}
-			items = deref(page.Segment).BlobItems
-			next = deref(page.NextMarker)
+			items = ptr.Value(page.Segment).BlobItems
+			next = ptr.Value(page.NextMarker)
 		}
 		for _, item := range items {
-			p := deref(item.Properties)
-			if deref(p.ResourceType) == "directory" { // Only a hierarchical namespace lists its folders like this.
+			p := ptr.Value(item.Properties)
+			if ptr.Value(p.ResourceType) == "directory" { // Only a hierarchical namespace lists its folders like this.
 				continue
 			}
 			blobs = append(blobs, &Blob{
-				Name: deref(item.Name), ETag: bareETag(p.ETag), ContentType: deref(p.ContentType),
-				Size: deref(p.ContentLength), Modified: deref(p.LastModified),
+				Name: ptr.Value(item.Name), ETag: bareETag(p.ETag), ContentType: ptr.Value(p.ContentType),
+				Size: ptr.Value(p.ContentLength), Modified: ptr.Value(p.LastModified),
 			})
 		}
 		for _, folder := range folders {
-			blobs = append(blobs, &Blob{Name: deref(folder.Name)})
+			blobs = append(blobs, &Blob{Name: ptr.Value(folder.Name)})
 		}
 		return nil
 	})
@@ -104,15 +105,21 @@ func (c *Container) Page(ctx context.Context, l Listing, marker string) (blobs [
 // List yields every blob of a listing, holding one page at a time. An error is
 // the last thing it yields.
 func (c *Container) List(ctx context.Context, l Listing) iter.Seq2[*Blob, error] {
-	return func(yield func(*Blob, error) bool) {
+	return eachOfPages(func(marker string) ([]*Blob, string, error) { return c.Page(ctx, l, marker) })
+}
+
+// eachOfPages yields what the pages of a listing hold, and ends at the first error.
+func eachOfPages[T any](page func(marker string) (items []T, next string, err error)) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
 		for marker := ""; ; {
-			blobs, next, err := c.Page(ctx, l, marker)
+			items, next, err := page(marker)
 			if err != nil {
-				yield(nil, err)
+				var none T
+				yield(none, err)
 				return
 			}
-			for _, b := range blobs {
-				if !yield(b, nil) {
+			for _, item := range items {
+				if !yield(item, nil) {
 					return
 				}
 			}
@@ -122,18 +129,4 @@ func (c *Container) List(ctx context.Context, l Listing) iter.Seq2[*Blob, error]
 			marker = next
 		}
 	}
-}
-
-func optional(s string) *string {
-	if s == "" {
-		return nil
-	}
-	return &s
-}
-
-func deref[T any](p *T) (v T) {
-	if p != nil {
-		v = *p
-	}
-	return v
 }

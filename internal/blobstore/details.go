@@ -9,6 +9,8 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
+
+	"github.com/stokerhq/stoker/internal/ptr"
 )
 
 // Details are a blob's name, ETag and size, and what a copy of it is to be stored with.
@@ -22,24 +24,9 @@ type Details struct {
 
 // ListDetails yields the blobs whose names have a prefix. An error is the last thing it yields.
 func (c *Container) ListDetails(ctx context.Context, prefix string) iter.Seq2[Details, error] {
-	return func(yield func(Details, error) bool) {
-		for marker := ""; ; {
-			page, next, err := c.detailsPage(ctx, prefix, marker, defaultPageSize)
-			if err != nil {
-				yield(Details{}, err)
-				return
-			}
-			for _, details := range page {
-				if !yield(details, nil) {
-					return
-				}
-			}
-			if next == "" {
-				return
-			}
-			marker = next
-		}
-	}
+	return eachOfPages(func(marker string) ([]Details, string, error) {
+		return c.detailsPage(ctx, prefix, marker, defaultPageSize)
+	})
 }
 
 // FindDetails returns the details of one blob, or nil if it does not exist.
@@ -73,7 +60,7 @@ type listedMetadata struct {
 
 func (c *Container) detailsPage(ctx context.Context, prefix, marker string, size int32) (blobs []Details, next string, err error) {
 	opts := &container.ListBlobsFlatOptions{
-		Prefix: optional(prefix), Marker: optional(marker), MaxResults: &size, Include: container.ListBlobsInclude{Metadata: true},
+		Prefix: ptr.Optional(prefix), Marker: ptr.Optional(marker), MaxResults: &size, Include: container.ListBlobsInclude{Metadata: true},
 	}
 	var page container.ListBlobsFlatResponse
 	var metadata listedMetadata
@@ -89,19 +76,19 @@ func (c *Container) detailsPage(ctx context.Context, prefix, marker string, size
 	if err != nil {
 		return nil, "", err
 	}
-	for i, item := range deref(page.Segment).BlobItems {
-		p := deref(item.Properties)
-		if deref(p.ResourceType) == "directory" { // Only a hierarchical namespace lists its folders like this.
+	for i, item := range ptr.Value(page.Segment).BlobItems {
+		p := ptr.Value(item.Properties)
+		if ptr.Value(p.ResourceType) == "directory" { // Only a hierarchical namespace lists its folders like this.
 			continue
 		}
 		upload := Upload{
-			ContentType: deref(p.ContentType), CacheControl: deref(p.CacheControl), ContentEncoding: deref(p.ContentEncoding),
-			ContentLanguage: deref(p.ContentLanguage), ContentDisposition: deref(p.ContentDisposition), Metadata: map[string]string{},
+			ContentType: ptr.Value(p.ContentType), CacheControl: ptr.Value(p.CacheControl), ContentEncoding: ptr.Value(p.ContentEncoding),
+			ContentLanguage: ptr.Value(p.ContentLanguage), ContentDisposition: ptr.Value(p.ContentDisposition), Metadata: map[string]string{},
 		}
 		for _, pair := range metadata.Blobs[i].Metadata.Pairs {
 			upload.Metadata[pair.XMLName.Local] = pair.Value
 		}
-		blobs = append(blobs, Details{Name: deref(item.Name), ETag: bareETag(p.ETag), Size: deref(p.ContentLength), Upload: upload})
+		blobs = append(blobs, Details{Name: ptr.Value(item.Name), ETag: bareETag(p.ETag), Size: ptr.Value(p.ContentLength), Upload: upload})
 	}
-	return blobs, deref(page.NextMarker), nil
+	return blobs, ptr.Value(page.NextMarker), nil
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/stokerhq/stoker/internal/callopt"
 	"github.com/stokerhq/stoker/internal/parallel"
+	"github.com/stokerhq/stoker/internal/ptr"
 )
 
 // blockSize is what a failed try of a large upload has to send again.
@@ -42,8 +43,8 @@ func (c *Container) WriteFrom(ctx context.Context, name string, r io.ReaderAt, s
 		return err
 	}
 	headers := &blob.HTTPHeaders{
-		BlobContentType: optional(u.ContentType), BlobCacheControl: optional(u.CacheControl), BlobContentEncoding: optional(u.ContentEncoding),
-		BlobContentLanguage: optional(u.ContentLanguage), BlobContentDisposition: optional(u.ContentDisposition),
+		BlobContentType: ptr.Optional(u.ContentType), BlobCacheControl: ptr.Optional(u.CacheControl), BlobContentEncoding: ptr.Optional(u.ContentEncoding),
+		BlobContentLanguage: ptr.Optional(u.ContentLanguage), BlobContentDisposition: ptr.Optional(u.ContentDisposition),
 	}
 	ctx = callopt.WithTransfer(ctx, min(size, blockSize))
 	write := func(ctx context.Context, try func(context.Context, *blockblob.Client) error) error {

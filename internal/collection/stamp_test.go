@@ -35,7 +35,7 @@ func TestOurOwnRowIsNeverTakenForTheApplications(t *testing.T) {
 	h := handlertest.New(t, func(w *worker.Worker) error { w.Need(storage.Tables(Table)); return nil })
 	partition, rows := h.Storage.Table(Table).Partition("north:Page"), 0
 	handlertest.Property(t, func(t *rapid.T) {
-		columns, err := column.FromFields(jobs.Fields(rapid.MapOf(rapid.StringMatching(`[a-zø][a-zA-Z0-9_]{0,3}`), anyField()).Draw(t, "fields")))
+		columns, err := column.Convert(jobs.Fields(rapid.MapOf(rapid.StringMatching(`[a-zø][a-zA-Z0-9_]{0,3}`), anyField()).Draw(t, "fields")), false)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -23,9 +23,6 @@ type Fields struct {
 	Literal []string
 }
 
-// FromFields converts the fields, or names those that a table's columns cannot hold.
-func FromFields(f map[string]any) (Fields, error) { return Convert(f, false) }
-
 // Convert converts the fields, or names those that a row cannot hold. With
 // overflow, a field need not fit a column: see [Overflow].
 func Convert(f map[string]any, overflow bool) (Fields, error) {

@@ -110,7 +110,7 @@ func (r *bulkRun) claimTimes(ctx context.Context, letters []*Letter) (map[string
 	keys := make([]string, len(letters))
 	for i, l := range letters {
 		stamped := wire.Envelope{ID: l.nextID()}
-		r.clock.Stamp(&stamped)
+		r.clock.Complete(&stamped)
 		times[l.Key] = stamped.Time
 		keys[i] = l.Key
 	}

@@ -80,7 +80,7 @@ func (i Item) filesInFolder(ctx context.Context, r *run) ([]string, error) {
 // usedElsewhere returns the paths that another item uses, or that the application
 // counts itself. It reads the items, because the counts may lack the application's own writes.
 func (i Item) usedElsewhere(ctx context.Context, r *run, paths []string) (map[string]bool, error) {
-	used, err := mediaindex.Open(r.Account, i.Tenant).CountedByHand(ctx, paths...)
+	used, err := mediaindex.Open(r.Account, i.Tenant).HasManualCount(ctx, paths...)
 	if ignoreAbsent(err) != nil {
 		return nil, err
 	}

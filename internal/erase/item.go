@@ -155,7 +155,7 @@ func (i Item) eraseOutcomes(ctx context.Context, r *run, _ stores.Store) error {
 	named := fmt.Sprintf("item %q", i.ID)
 	err = r.deleteWhere(ctx, result.Table, storage.Query{Partition: i.Tenant}, func(row *storage.Row) bool {
 		shortKey, _, _ := strings.Cut(row.Key, "-")
-		return keys[shortKey] || strings.Contains(column.Long(row.Props, "error"), named) || namesFile(r, row)
+		return keys[shortKey] || strings.Contains(result.Decode[string](row.Props).Error, named) || namesFile(r, row)
 	})
 	if err != nil {
 		return err
@@ -165,7 +165,8 @@ func (i Item) eraseOutcomes(ctx context.Context, r *run, _ stores.Store) error {
 
 // namesFile reports whether an outcome names one of the files that are erased, as a repair's report may.
 func namesFile(r *run, outcome *storage.Row) bool {
-	text := column.Long(outcome.Props, "value") + column.Long(outcome.Props, "error")
+	record := result.Decode[string](outcome.Props)
+	text := record.Value + record.Error
 	return slices.ContainsFunc(r.report.Files, func(path string) bool { return strings.Contains(text, quoted(path)) })
 }
 

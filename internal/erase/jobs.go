@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/stokerhq/stoker/internal/blobstore"
@@ -186,5 +185,5 @@ func (r *run) withoutErasedJobs(text []byte, written time.Time) []byte {
 	if !changed {
 		return nil
 	}
-	return slices.Concat([]byte("["), bytes.Join(bodies, []byte(",")), []byte("]"))
+	return wire.Pack(bodies)
 }

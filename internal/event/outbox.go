@@ -1,7 +1,6 @@
 package event
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -58,15 +57,11 @@ func (o *Outbox) addReceiver(name string, s sink) *Receiver {
 		eagerCalls: maxRequests / 4, maxCalls: maxRequests, maxItems: maxArrayEvents, maxBytes: maxArrayBytes,
 	}
 	o.routes = append(o.routes, &route{Receiver: r, messages: batcher[[]byte]{
-		send:       func(bodies [][]byte) error { return o.enqueue(packOf(bodies)) },
+		send:       func(bodies [][]byte) error { return o.enqueue(wire.Pack(bodies)) },
 		eagerCalls: 2, maxCalls: 16, maxItems: wire.MaxPack, maxBytes: wire.MaxPackBytes,
 	}})
 	o.metrics.expect(name)
 	return r
-}
-
-func packOf(bodies [][]byte) []byte {
-	return slices.Concat([]byte("["), bytes.Join(bodies, []byte(",")), []byte("]"))
 }
 
 // Announce is part of [Announcer].

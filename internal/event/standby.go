@@ -38,7 +38,7 @@ func WithStandby(ctx context.Context, account *storage.Account, standby []jobs.A
 			return err
 		}
 	}
-	message := wire.Message{Jobs: packOf(bodies)}
+	message := wire.Message{Jobs: wire.Pack(bodies)}
 	text, err := message.Text(ctx, account)
 	if err != nil {
 		return err

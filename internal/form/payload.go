@@ -96,7 +96,7 @@ func (f form) packWithoutFields(text []byte, keys []string) (cleared []byte, cha
 		bodies[i] = f.withoutFields(job, keys)
 		changed = changed || !bytes.Equal(bodies[i], job.Body)
 	}
-	return slices.Concat([]byte("["), bytes.Join(bodies, []byte(",")), []byte("]")), changed
+	return wire.Pack(bodies), changed
 }
 
 // withoutFields returns the text of a job and its chain, in which the submissions with these keys have no fields.

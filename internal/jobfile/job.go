@@ -73,7 +73,7 @@ func (p *Preparer) prepare(value Value) (Job, error) {
 		e.ID = cmp.Or(e.ID, p.Key.id(value))
 		e.Time = cmp.Or(e.Time, p.Key.time(value))
 	}
-	p.clock.Stamp(e)
+	p.clock.Complete(e)
 	var added []wire.Member
 	if given.ID == "" {
 		added = append(added, wire.Member{Name: "id", Value: e.ID})

@@ -101,16 +101,6 @@ func (c Catalog) CheckLinks(e *wire.Envelope) error {
 	return nil
 }
 
-// Serves reports whether c has the type of every job in the chain that e starts.
-func (c Catalog) Serves(e *wire.Envelope) bool {
-	for _, job := range e.Chain() {
-		if _, found := c.Find(job.Type); !found {
-			return false
-		}
-	}
-	return true
-}
-
 func (c Catalog) decode(e *wire.Envelope) (jobs.Args, error) {
 	if e.Err != nil {
 		return nil, e.Err

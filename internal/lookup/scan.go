@@ -107,12 +107,8 @@ func (f *Finder) jobsWithResult(ctx context.Context, tenant, id string) (found [
 	}
 	rows, err := collect(f.account.Table(result.Table).Scan(ctx, query))
 	for _, row := range rows.Rows {
-		job := Job{
-			ID:    id,
-			State: jobstate.State(row.Props["outcome"].Text()),
-			Code:  row.Props["code"].Text(),
-			Error: row.Props["error"].Text(), // or its start, if it fills more than one column
-		}
+		record := result.Decode[jobstate.State](row.Props) // Of a long error, only the start is selected.
+		job := Job{ID: id, State: record.Outcome, Code: record.Code, Error: record.Error}
 		if row.Partition != result.NoTenant {
 			job.Tenant = row.Partition
 		}

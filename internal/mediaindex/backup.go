@@ -38,7 +38,7 @@ func BackupOf(row *storage.Row, total Total) Backup {
 	return Backup{Path: record.Path(), Props: record.Props, Own: total.OwnCount(record), Deltas: total.Deltas}
 }
 
-// Import gives paths the rows, alt text and counts kept by hand that their backups
+// Import gives paths the rows, alt text and manual counts that their backups
 // have. The uses by items stay as they were counted. A path that the same version
 // has set before is left alone, so that a repeat undoes no later change.
 func (s *Session) Import(ctx context.Context, version jobs.Version, backups []Backup) error {

@@ -74,7 +74,7 @@ func (t Total) rebuiltFrom(r *Record) Total {
 	if r.notes.Items > 0 {
 		t.Floor = r.notes.Items + newItems
 	} else if r.notes.Deltas == 0 {
-		// A row of the first release does not say where its count came from. It may all be kept by hand.
+		// A row of the first release does not say where its count came from. It may all be a manual count.
 		t.Deltas += r.notes.Added
 	}
 	t.Own = r.notes.Inherited

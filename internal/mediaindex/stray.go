@@ -57,7 +57,7 @@ func (s *Session) AddStray(ctx context.Context, path, rowKey string) error {
 	})
 }
 
-// StrayUses reports which of the blobs have a count that is kept by hand under
+// StrayUses reports which of the blobs have a manual count under
 // another key: the hash in upper case, the hash of the percent-encoded path, or
 // a key that was given to [Session.AddStray].
 func (s *Session) StrayUses(ctx context.Context, paths ...string) (map[string]bool, error) {
@@ -86,8 +86,8 @@ func (s *Session) StrayUses(ctx context.Context, paths ...string) (map[string]bo
 	return used, nil
 }
 
-// CountedByHand reports which of the blobs the application counts itself, under any key.
-func (s *Session) CountedByHand(ctx context.Context, paths ...string) (map[string]bool, error) {
+// HasManualCount reports which of the blobs the application counts itself, under any key.
+func (s *Session) HasManualCount(ctx context.Context, paths ...string) (map[string]bool, error) {
 	counted, err := s.StrayUses(ctx, paths...)
 	if err != nil {
 		return nil, err
@@ -108,7 +108,7 @@ func (s *Session) CountedByHand(ctx context.Context, paths ...string) (map[strin
 	return counted, nil
 }
 
-// strayCount is what has been counted by hand under a key, for the blob at path.
+// strayCount is the manual count under a key, for the blob at path.
 func (s *Session) strayCount(key, path string) int64 {
 	record := s.Record(key)
 	total := s.Total(key)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azqueue"
 
+	"github.com/stokerhq/stoker/internal/ptr"
 	"github.com/stokerhq/stoker/storage"
 )
 
@@ -75,8 +76,8 @@ func (q *Queue) SendHidden(ctx context.Context, text string, hide time.Duration)
 		}
 		m := resp.Messages[0]
 		sent = &Message{
-			ID: deref(m.MessageID), Text: text, receipt: deref(m.PopReceipt),
-			Queued: deref(m.InsertionTime), Expires: deref(m.ExpirationTime),
+			ID: ptr.Value(m.MessageID), Text: text, receipt: ptr.Value(m.PopReceipt),
+			Queued: ptr.Value(m.InsertionTime), Expires: ptr.Value(m.ExpirationTime),
 		}
 		return nil
 	})
@@ -92,8 +93,8 @@ func (q *Queue) Receive(ctx context.Context, n int, lease time.Duration) ([]*Mes
 		messages = make([]*Message, len(resp.Messages))
 		for i, m := range resp.Messages {
 			messages[i] = &Message{
-				ID: deref(m.MessageID), Text: deref(m.MessageText), receipt: deref(m.PopReceipt),
-				Queued: deref(m.InsertionTime), Expires: deref(m.ExpirationTime), Deliveries: int(deref(m.DequeueCount)),
+				ID: ptr.Value(m.MessageID), Text: ptr.Value(m.MessageText), receipt: ptr.Value(m.PopReceipt),
+				Queued: ptr.Value(m.InsertionTime), Expires: ptr.Value(m.ExpirationTime), Deliveries: int(ptr.Value(m.DequeueCount)),
 			}
 		}
 		return err
@@ -110,8 +111,8 @@ func (q *Queue) Peek(ctx context.Context, n int) ([]*Message, error) {
 		messages = make([]*Message, len(resp.Messages))
 		for i, m := range resp.Messages {
 			messages[i] = &Message{
-				ID: deref(m.MessageID), Text: deref(m.MessageText),
-				Queued: deref(m.InsertionTime), Expires: deref(m.ExpirationTime), Deliveries: int(deref(m.DequeueCount)),
+				ID: ptr.Value(m.MessageID), Text: ptr.Value(m.MessageText),
+				Queued: ptr.Value(m.InsertionTime), Expires: ptr.Value(m.ExpirationTime), Deliveries: int(ptr.Value(m.DequeueCount)),
 			}
 		}
 		return err
@@ -156,7 +157,7 @@ func (q *Queue) update(ctx context.Context, op string, m *Message, text string, 
 		}
 		resp, err := client.UpdateMessage(ctx, m.ID, m.receipt, text, &azqueue.UpdateMessageOptions{VisibilityTimeout: seconds(hide)})
 		if err == nil {
-			m.receipt = deref(resp.PopReceipt)
+			m.receipt = ptr.Value(resp.PopReceipt)
 		}
 		return err
 	})
@@ -176,8 +177,8 @@ func (q *Queue) Delete(ctx context.Context, m *Message) error {
 func (q *Queue) Depth(ctx context.Context) (depth int, now time.Time, err error) {
 	err = q.account.CallQueue(ctx, q.Name, "queue.depth", func(ctx context.Context, client *azqueue.QueueClient) error {
 		resp, err := client.GetProperties(ctx, nil)
-		depth = int(deref(resp.ApproximateMessagesCount))
-		now = deref(resp.Date)
+		depth = int(ptr.Value(resp.ApproximateMessagesCount))
+		now = ptr.Value(resp.Date)
 		return err
 	})
 	return depth, now, err
@@ -186,11 +187,4 @@ func (q *Queue) Depth(ctx context.Context) (depth int, now time.Time, err error)
 // seconds rounds up, within the week that the service allows.
 func seconds(d time.Duration) *int32 {
 	return new(int32((min(max(d, 0), 7*24*time.Hour) + time.Second - 1) / time.Second)) //nolint:gosec // bounded
-}
-
-func deref[T any](p *T) (v T) {
-	if p != nil {
-		v = *p
-	}
-	return v
 }

@@ -70,7 +70,7 @@ func (p *pack) message() wire.Message {
 	if len(p.bodies) == 1 {
 		return wire.Message{Jobs: p.bodies[0]}
 	}
-	return wire.Message{Jobs: slices.Concat([]byte("["), bytes.Join(p.bodies, []byte(",")), []byte("]"))}
+	return wire.Message{Jobs: wire.Pack(p.bodies)}
 }
 
 // Send returns once every pack that holds one of the entries is stored or has

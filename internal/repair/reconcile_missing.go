@@ -44,7 +44,7 @@ func (r tenantRun) restoreOrReportMissing(ctx context.Context, a *asset) error {
 			return nil
 		}
 	}
-	if a.total.Items == 0 { // It is counted by hand, so the path is meant as it stands.
+	if a.total.Items == 0 { // It has only a manual count, so the path is meant as it stands.
 		r.report.Missing.add(a.path)
 		return nil
 	}

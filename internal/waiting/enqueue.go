@@ -1,7 +1,6 @@
 package waiting
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -267,5 +266,5 @@ func messageOf(pack []*Job) wire.Message {
 	if len(pack) == 1 { // which may be too large or too deep for a pack
 		return wire.Message{Note: note, Jobs: bodies[0]}
 	}
-	return wire.Message{Note: note, Jobs: slices.Concat([]byte("["), bytes.Join(bodies, []byte(",")), []byte("]"))}
+	return wire.Message{Note: note, Jobs: wire.Pack(bodies)}
 }

@@ -11,15 +11,15 @@ import (
 	"github.com/google/uuid"
 )
 
-// Clock stamps jobs. Its zero value is ready, and safe for concurrent use.
+// Clock gives jobs their ids and times. Its zero value is ready, and safe for concurrent use.
 type Clock struct {
 	mu   sync.Mutex
 	last time.Time
 }
 
-// Stamp gives e the id and the time that it lacks. Each time is later than
+// Complete gives e the id and the time that it lacks. Each time is later than
 // the one before, even if the system's clock steps back.
-func (c *Clock) Stamp(e *Envelope) {
+func (c *Clock) Complete(e *Envelope) {
 	c.mu.Lock() // also around the id, so that ids and times rise together
 	defer c.mu.Unlock()
 	if e.ID == "" {

@@ -3,10 +3,12 @@
 package wire
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -69,6 +71,11 @@ func ReportID(report string) string { return ReportKey + ":" + report }
 // Encode returns the envelope as JSON. It does not use Body.
 func (e *Envelope) Encode() ([]byte, error) {
 	return json.Marshal(e, Lenient(), jsontext.PreserveRawStrings(true))
+}
+
+// Pack returns the JSON of a pack of jobs.
+func Pack(bodies [][]byte) []byte {
+	return slices.Concat([]byte("["), bytes.Join(bodies, []byte(",")), []byte("]"))
 }
 
 // ErrPackTooLong is the error of a pack with more than [MaxPack] jobs.

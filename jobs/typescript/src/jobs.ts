@@ -100,7 +100,7 @@ export interface Jobs {
     /** `dryRun` reports, and changes nothing. */
     dryRun?: boolean | undefined;
   };
-  /** `media.ref` adds `delta` to the count of uses that is kept by hand, once. */
+  /** `media.ref` adds `delta` to the manual count of uses, once. */
   "media.ref": {
     tenant: string;
     path: string;

@@ -55,7 +55,7 @@ func (w *Workload) loadBlobs(ctx context.Context, account *storage.Account) erro
 func (w *Workload) loadRows(ctx context.Context, account *storage.Account) error {
 	writes := map[place][]storage.Write{}
 	for at, fields := range w.rows {
-		columns, err := column.FromFields(fields)
+		columns, err := column.Convert(fields, false)
 		if err != nil {
 			return err
 		}
@@ -80,7 +80,7 @@ func Bodies(list []wire.Envelope) [][]byte {
 	var clock wire.Clock
 	bodies := make([][]byte, len(list))
 	for i, job := range list {
-		clock.Stamp(&job)
+		clock.Complete(&job)
 		bodies[i] = encode(job)
 	}
 	return bodies
