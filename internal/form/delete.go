@@ -32,25 +32,7 @@ func (f form) delete(ctx context.Context, batch []worker.Job) ([]worker.Outcome,
 		}
 		unstored = append(unstored, keys...)
 	}
-	if err := f.eraseLetters(ctx, all); err != nil {
-		return nil, err
-	}
-	return make([]worker.Outcome, len(batch)), f.eraseUnstored(ctx, unstored)
-}
-
-// eraseUnstored is for submissions that had no row to say where their copies are.
-func (f form) eraseUnstored(ctx context.Context, keys []string) error {
-	if len(keys) == 0 {
-		return nil
-	}
-	if err := f.eraseWaiting(ctx, keys); err != nil {
-		return err
-	}
-	payloads, err := f.payloadsSince(ctx, time.Time{})
-	if err != nil {
-		return err
-	}
-	return f.clearPayloads(ctx, payloads, keys)
+	return make([]worker.Outcome, len(batch)), f.eraseUnstored(ctx, all, unstored)
 }
 
 // deletePart writes tombstones and removes rows. It returns the keys of the jobs that found no row.
@@ -103,8 +85,11 @@ func (f form) remove(ctx context.Context, rows *storage.View, keys []string) err
 	return rows.Update(ctx, keys, func(keys []string) ([]storage.Write, error) {
 		var found []*storage.Row
 		var writes []storage.Write
+		erased := selection{keys: keys}
 		for _, key := range keys {
 			if row := rows.Row(key); row != nil {
+				stamp, _ := stampOf(row)
+				erased.digests = append(erased.digests, stamp.Digest)
 				found = append(found, row)
 				writes = append(writes, storage.Delete(row))
 			}
@@ -113,7 +98,7 @@ func (f form) remove(ctx context.Context, rows *storage.View, keys []string) err
 		if err != nil {
 			return nil, err
 		}
-		return writes, f.clearPayloads(ctx, payloads, keys)
+		return writes, f.clearPayloads(ctx, payloads, erased)
 	})
 }
 

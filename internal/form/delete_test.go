@@ -1,6 +1,7 @@
 package form_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -19,6 +20,7 @@ import (
 	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/storage"
 	"github.com/stokerhq/stoker/test/proxy"
+	"github.com/stokerhq/stoker/worker"
 )
 
 func erasure(id string) jobs.FormDelete {
@@ -138,6 +140,58 @@ func TestThePayloadOfASubmissionThatWaitedBehindAPauseIsFound(t *testing.T) {
 	h.Do(erasure("mine"))
 	expectErased(t, h, "first")
 }
+
+func TestASubmissionThatCameWithoutAnIDLeavesItsPayload(t *testing.T) {
+	submit := func(note string) string {
+		return fmt.Sprintf(`{"type":"form.submit","data":{"tenant":"north","form":"contact","fields":{"note":%q}}}`, note)
+	}
+	linked := func(note string) string {
+		return `{"type":"test.nothing","then":` + submit(note) + `}`
+	}
+	// By itself such a submission is invalid. As a link, it takes an id from the job before it, and is stored.
+	for name, job := range map[string]func(note string) string{"as a dead letter": submit, "as a row": linked} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			h := handlertest.New(t, func(w *worker.Worker) error {
+				form.Register(w)
+				worker.Handle(w, func(context.Context, worker.Job, nothing) error { return nil })
+				return nil
+			})
+			h.Drain() // which makes the container
+			payloads := blobstore.Open(h.Storage, wire.PayloadContainer)
+			h.Check(payloads.Write(t.Context(), "pack", []byte("["+job("kept")+","+job("private")+"]"), blobstore.Upload{}))
+			h.Post(`{"_stoker":{"payload":"pack"}}`)
+			h.Drain()
+
+			notes := func() map[string]string { // by the id that erases each
+				held := map[string]string{}
+				for _, letter := range h.DeadLetters() {
+					held[letter.ID] = letter.Body
+				}
+				for _, row := range h.Rows(form.Table, "") {
+					held[row.Key] = row.Props["note"].Text()
+				}
+				return held
+			}
+			for id, text := range notes() {
+				if strings.Contains(text, "private") {
+					h.Do(erasure(id))
+				}
+			}
+			_, payload, err := payloads.Read(t.Context(), "pack", wire.MaxPayload)
+			h.Check(err)
+			left := fmt.Sprint(notes(), string(payload))
+			if strings.Contains(left, "private") || strings.Count(left, "kept") != 2 {
+				t.Errorf("want only the other submission and its part of the payload, got %s", left)
+			}
+		})
+	}
+}
+
+// nothing is a job that needs no id.
+type nothing struct{}
+
+func (nothing) Kind() string { return "test.nothing" }
 
 func TestErasingRemovesDeadAndWaitingSubmissionsButNotTheJobsThatFollowThem(t *testing.T) {
 	h := newHarness(t)

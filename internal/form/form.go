@@ -177,20 +177,22 @@ func (f form) finishErasures(ctx context.Context, rows *storage.View, submission
 	if err := erased.readFor(ctx, submissions); err != nil {
 		return err
 	}
-	var keys, payloads []string
+	var gone selection
+	var payloads []string
 	for _, s := range submissions {
 		if !erased.has(s.key) {
 			continue
 		}
-		keys = append(keys, s.key)
+		gone.keys = append(gone.keys, s.key)
+		gone.digests = append(gone.digests, s.Digest)
 		if s.Payload != "" {
 			payloads = append(payloads, s.Payload)
 		}
 	}
-	if err := f.remove(ctx, rows, keys); err != nil {
+	if err := f.remove(ctx, rows, gone.keys); err != nil {
 		return err
 	}
-	return f.clearPayloads(ctx, payloads, keys)
+	return f.clearPayloads(ctx, payloads, gone)
 }
 
 func outcomeOf(s submission, rows *storage.View, receipts *receipts, erased *erasures) worker.Outcome {

@@ -16,6 +16,15 @@ import (
 	"github.com/stokerhq/stoker/storage"
 )
 
+// selection picks out the submissions that are being erased.
+type selection struct {
+	keys []string
+
+	// digests are those of their data. A job that came without an id was given
+	// one from its message, which its payload does not name, so it is known by these.
+	digests []string
+}
+
 // payloadsOf returns the payloads that may hold these submissions. A row usually names them.
 func (f form) payloadsOf(ctx context.Context, rows []*storage.Row) ([]string, error) {
 	var names []string
@@ -52,15 +61,15 @@ func (f form) payloadsSince(ctx context.Context, since time.Time) ([]string, err
 	return names, nil
 }
 
-// clearPayloads takes the fields of the submissions with these keys out of the payloads.
+// clearPayloads takes the fields of the selected submissions out of the payloads.
 //
 // A payload is not deleted, because a message may still name it, and other jobs
 // may share it. Every job keeps its place, by which its message knows it.
-func (f form) clearPayloads(ctx context.Context, names, keys []string) error {
+func (f form) clearPayloads(ctx context.Context, names []string, erased selection) error {
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		err := storage.ErrConflict
 		for errors.Is(err, storage.ErrConflict) {
-			err = f.clearPayload(ctx, name, keys)
+			err = f.clearPayload(ctx, name, erased)
 		}
 		if err != nil && !errors.Is(err, storage.ErrNotFound) {
 			return err
@@ -69,7 +78,7 @@ func (f form) clearPayloads(ctx context.Context, names, keys []string) error {
 	return nil
 }
 
-func (f form) clearPayload(ctx context.Context, name string, keys []string) error {
+func (f form) clearPayload(ctx context.Context, name string, erased selection) error {
 	if err := f.clearing.Acquire(ctx, 1); err != nil {
 		return err
 	}
@@ -80,7 +89,7 @@ func (f form) clearPayload(ctx context.Context, name string, keys []string) erro
 	if err != nil {
 		return err
 	}
-	cleared, changed := f.packWithoutFields(message.Jobs, keys)
+	cleared, changed := f.packWithoutFields(message.Jobs, erased)
 	if !changed {
 		return nil
 	}
@@ -88,22 +97,27 @@ func (f form) clearPayload(ctx context.Context, name string, keys []string) erro
 	return blobstore.Open(f.account, wire.PayloadContainer).Write(ctx, name, cleared, upload)
 }
 
-// packWithoutFields returns a pack in which the submissions with these keys have no fields.
-func (f form) packWithoutFields(text []byte, keys []string) (cleared []byte, changed bool) {
+// packWithoutFields returns a pack in which the selected submissions have no fields.
+func (f form) packWithoutFields(text []byte, erased selection) (cleared []byte, changed bool) {
 	pack, _ := wire.Unpack(text) // No submission came from a payload that is unreadable.
 	bodies := make([][]byte, len(pack))
 	for i, job := range pack {
-		bodies[i] = f.withoutFields(job, keys)
+		bodies[i] = f.withoutFields(job, erased)
 		changed = changed || !bytes.Equal(bodies[i], job.Body)
 	}
 	return wire.Pack(bodies), changed
 }
 
-// withoutFields returns the text of a job and its chain, in which the submissions with these keys have no fields.
-func (f form) withoutFields(job *wire.Envelope, keys []string) []byte {
+// withoutFields returns the text of a job and its chain, in which the selected submissions have no fields.
+func (f form) withoutFields(job *wire.Envelope, erased selection) []byte {
 	body := job.Body
 	for _, link := range job.Chain() {
-		if f.submits(link, keys) {
+		if !f.submits(link) {
+			continue
+		}
+		byKey := slices.Contains(erased.keys, RowKey(f.tenant, link.ID))
+		byData := job.ID == "" && slices.Contains(erased.digests, link.Digest())
+		if byKey || byData {
 			empty, _ := json.Marshal(jobs.Submit{Tenant: f.tenant, Form: f.name}) // plain fields
 			body = bytes.ReplaceAll(body, link.Data, empty)
 		}
@@ -111,9 +125,9 @@ func (f form) withoutFields(job *wire.Envelope, keys []string) []byte {
 	return body
 }
 
-// submits reports whether a job is one of this form's submissions with these keys.
-func (f form) submits(e *wire.Envelope, keys []string) bool {
-	if e.Type != (jobs.Submit{}).Kind() || !slices.Contains(keys, RowKey(f.tenant, e.ID)) {
+// submits reports whether a job is one of this form's submissions.
+func (f form) submits(e *wire.Envelope) bool {
+	if e.Type != (jobs.Submit{}).Kind() {
 		return false
 	}
 	var target struct {

@@ -1,9 +1,11 @@
 package form
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/stokerhq/stoker/internal/dead"
 	"github.com/stokerhq/stoker/internal/waiting"
@@ -16,65 +18,115 @@ import (
 // waiting. Erasing removes such a job. If other jobs follow it in a chain, the
 // job stays for their sake, and loses only its fields.
 
-// erasedJob says what to do with a stored form.submit. It returns false if that
-// is another submission. Otherwise it returns what must be kept, which may be nil.
-func (f form) erasedJob(id string, body []byte, keys []string) (rest []byte, erased bool) {
+// heldJob is a submission that is a dead letter, or is waiting.
+type heldJob struct {
+	key, digest string
+
+	// rest is the text that must be kept, or nil if the job goes whole.
+	rest []byte
+
+	erase func() error
+}
+
+// eraseUnstored erases the copies that no row points to. Of all the keys that
+// are being erased, unstored are those that had no row.
+//
+// The payloads go first, because only a held job's digest can find it in one if it came without an id.
+func (f form) eraseUnstored(ctx context.Context, all, unstored []string) error {
+	letters, err := f.findLetters(ctx, all)
+	if err != nil {
+		return err
+	}
+	waiting, err := f.findWaiting(ctx, unstored)
+	if err != nil {
+		return err
+	}
+	held := slices.Concat(letters, waiting)
+	erased := selection{keys: slices.Clone(unstored)}
+	for _, job := range held {
+		erased.keys = append(erased.keys, job.key)
+		erased.digests = append(erased.digests, job.digest)
+	}
+	if len(erased.keys) == 0 {
+		return nil
+	}
+	payloads, err := f.payloadsSince(ctx, time.Time{})
+	if err != nil {
+		return err
+	}
+	if err := f.clearPayloads(ctx, payloads, erased); err != nil {
+		return err
+	}
+	for _, job := range held {
+		if err := job.erase(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readHeld reads the text of a held job. It reports false if the job is not a
+// submission of this form, or if it has lost its fields already.
+func (f form) readHeld(id string, body []byte, keys []string) (heldJob, bool) {
 	pack, _ := wire.Unpack(body) // What is unreadable is no submission.
-	if len(pack) != 1 {
-		return nil, false
+	if len(pack) != 1 || !f.submits(pack[0]) {
+		return heldJob{}, false
 	}
 	job := pack[0]
 	job.ID = id // The body lacks an id that the worker gave it.
-	if !f.submits(job, keys) {
-		return nil, false
+	held := heldJob{key: RowKey(f.tenant, id), digest: job.Digest()}
+	if job.Then != nil {
+		held.rest = f.withoutFields(job, selection{keys: keys})
 	}
-	if job.Then == nil {
-		return nil, true
-	}
-	return f.withoutFields(job, keys), true
+	return held, !bytes.Equal(held.rest, body)
 }
 
-// eraseLetters erases the dead letters of the submissions with these keys.
-func (f form) eraseLetters(ctx context.Context, keys []string) error {
-	letters := dead.New(f.account)
-	var discarded []dead.Ref
-	for letter, err := range letters.List(ctx, dead.Filter{Tenant: f.tenant, Type: jobs.Submit{}.Kind()}) {
+// findLetters finds the dead letters of the submissions with these keys.
+func (f form) findLetters(ctx context.Context, keys []string) (found []heldJob, err error) {
+	store := dead.New(f.account)
+	for letter, err := range store.List(ctx, dead.Filter{Tenant: f.tenant, Type: jobs.Submit{}.Kind()}) {
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if !slices.Contains(keys, RowKey(f.tenant, letter.ID)) {
 			continue
 		}
-		err := letters.Load(ctx, letter)
+		err := store.Load(ctx, letter)
 		if errors.Is(err, storage.ErrNotFound) {
 			continue
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
-		rest, erased := f.erasedJob(letter.ID, []byte(letter.Body), keys)
-		if !erased || string(rest) == letter.Body {
+		held, ok := f.readHeld(letter.ID, []byte(letter.Body), keys)
+		if !ok {
 			continue
 		}
-		discarded = append(discarded, letter.Ref())
-		if rest == nil {
-			continue
-		}
-		letter.Body = string(rest)
-		if err := letters.Put(ctx, letter); err != nil {
+		letter.Body = string(held.rest)
+		held.erase = func() error {
+			discard := dead.Request{Action: dead.Discard, Letters: []dead.Ref{letter.Ref()}}
+			if held.rest != nil {
+				if err := store.Put(ctx, letter); err != nil {
+					return err
+				}
+			}
+			_, err := store.Apply(ctx, discard)
 			return err
 		}
+		found = append(found, held)
 	}
-	_, err := letters.Apply(ctx, dead.Request{Action: dead.Discard, Letters: discarded})
-	return err
+	return found, nil
 }
 
-// eraseWaiting erases the waiting jobs of the submissions with these keys.
-func (f form) eraseWaiting(ctx context.Context, keys []string) error {
+// findWaiting finds the waiting jobs of the submissions with these keys.
+func (f form) findWaiting(ctx context.Context, keys []string) (found []heldJob, err error) {
+	if len(keys) == 0 {
+		return nil, nil
+	}
 	store := waiting.New(f.account)
 	for job, err := range store.List(ctx, f.tenant) {
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if job.Type != (jobs.Submit{}).Kind() || !slices.Contains(keys, RowKey(f.tenant, job.ID)) {
 			continue
@@ -84,22 +136,24 @@ func (f form) eraseWaiting(ctx context.Context, keys []string) error {
 			continue
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
-		rest, erased := f.erasedJob(job.ID, job.Body, keys)
-		if !erased || slices.Equal(rest, job.Body) {
+		held, ok := f.readHeld(job.ID, job.Body, keys)
+		if !ok {
 			continue
 		}
-		if rest != nil {
-			kept := *job
-			kept.Body = rest
-			if err := store.Put(ctx, &kept); err != nil {
-				return err
+		job.Body = nil // so that only one whole body is in memory at a time
+		held.erase = func() error {
+			if held.rest != nil {
+				kept := *job
+				kept.Body = held.rest
+				if err := store.Put(ctx, &kept); err != nil {
+					return err
+				}
 			}
+			return store.Remove(ctx, job)
 		}
-		if err := store.Remove(ctx, job); err != nil {
-			return err
-		}
+		found = append(found, held)
 	}
-	return nil
+	return found, nil
 }
