@@ -60,3 +60,11 @@ func TestDoctorRefusesAWebhookThatTheWorkerWould(t *testing.T) {
 	wantText(t, result.Stderr, "must start with https://")
 	wantNoText(t, result.Stderr, "hush")
 }
+
+func TestDoctorSetupAndRunRefuseAnUnknownTypeOfEvent(t *testing.T) {
+	f := newFixture(t)
+	for _, command := range []string{"doctor", "setup", "run"} {
+		result := wantExit(t, f.Run(command, "--events-queue", "mine", "--events", "stoker.content.save"), exitUsage)
+		wantText(t, result.Stderr, `no type of event "stoker.content.save"`, event.ContentSaved)
+	}
+}

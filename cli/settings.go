@@ -7,6 +7,7 @@ import (
 	"github.com/stokerhq/stoker/handlers"
 	"github.com/stokerhq/stoker/handlers/content"
 	"github.com/stokerhq/stoker/handlers/oc"
+	"github.com/stokerhq/stoker/internal/event"
 	"github.com/stokerhq/stoker/internal/jobtype"
 	"github.com/stokerhq/stoker/storage"
 	"github.com/stokerhq/stoker/worker"
@@ -44,6 +45,9 @@ func (s settings) worker(a *app, cfg worker.Config, schedules handlers.Schedules
 		if err := register(w); err != nil {
 			return nil, err
 		}
+	}
+	if err := event.CheckTypes(w.Config().Events); err != nil {
+		return nil, usage(err)
 	}
 	return w, nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -38,17 +37,7 @@ func Announce(ctx context.Context, events ...Event) error {
 
 // AddEventTypes names the types of event that handlers of your own announce,
 // so that they can be chosen with the Types of [Events].
-func (w *Worker) AddEventTypes(types ...string) { w.eventTypes = append(w.eventTypes, types...) }
-
-// checkEventTypes keeps a mistyped name from silencing every event.
-func (w *Worker) checkEventTypes() error {
-	for _, chosen := range w.cfg.Events.Types {
-		if !slices.Contains(w.eventTypes, chosen) {
-			return fmt.Errorf("there is no type of event %q; choose from %s", chosen, strings.Join(w.eventTypes, ", "))
-		}
-	}
-	return nil
-}
+func (w *Worker) AddEventTypes(types ...string) { event.AddTypes(&w.cfg.Events, types...) }
 
 // announcing returns the context in which a handler runs tasks.
 func (w *Worker) announcing(ctx context.Context, tasks []*task) context.Context {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/stokerhq/stoker/internal/event"
 	"github.com/stokerhq/stoker/internal/sleep"
 	"github.com/stokerhq/stoker/storage"
 )
@@ -23,7 +24,7 @@ func (w *Worker) start(ctx context.Context, background *sync.WaitGroup) error {
 	if len(w.handlers) == 0 {
 		return errors.New("the worker has no handlers")
 	}
-	if err := w.checkEventTypes(); err != nil {
+	if err := event.CheckTypes(w.cfg.Events); err != nil {
 		return err
 	}
 	err := w.prepareUnlessBlobsDown(ctx)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
@@ -30,6 +31,24 @@ type Config struct {
 
 	// Types are the only ones that are sent. None means all.
 	Types []string
+
+	// added are the types that a program's own handlers announce.
+	added []string
+}
+
+// AddTypes lets c choose these types, as well as Stoker's own.
+func AddTypes(c *Config, types ...string) { c.added = slices.Concat(c.added, types) }
+
+// CheckTypes keeps a mistyped name from silencing every event. It is apart from
+// [Config.Check] because it must wait until every handler has added its types.
+func CheckTypes(c Config) error {
+	known := slices.Concat(Types(), c.added)
+	for _, chosen := range c.Types {
+		if !slices.Contains(known, chosen) {
+			return fmt.Errorf("there is no type of event %q; choose from %s", chosen, strings.Join(known, ", "))
+		}
+	}
+	return nil
 }
 
 // On reports whether c names any receiver.
