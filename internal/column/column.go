@@ -119,6 +119,8 @@ func CheckName(name string) error {
 	switch {
 	case name == "PartitionKey" || name == "RowKey" || name == "Timestamp":
 		return errors.New("is a name that the table keeps for itself")
+	case name == "__proto__": // Azure's JavaScript SDK cannot read such a column, and Azurite drops it.
+		return errors.New("is a name that JavaScript takes for an object's prototype")
 	case len(name) > maxNameLength && storage.Length(name) > maxNameLength:
 		return fmt.Errorf("has a name over %d characters", maxNameLength)
 	}

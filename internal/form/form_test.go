@@ -37,6 +37,7 @@ func TestASubmissionKeepsEveryFieldWhateverItsName(t *testing.T) {
 	sent := time.Now().Add(-time.Hour)
 	result := h.Do(enquiry("north", jobs.Fields{
 		"name": "Åse", "guests": 3, "topics": []string{"a"}, "left": nil, "e-mail": "a@example.com", "submittedAt": "never", "RowKey": 1,
+		"__proto__": 2,
 	}), jobs.WithTime(sent))
 
 	row := h.Row(form.Table, "north:contact", result.Value)
@@ -46,7 +47,7 @@ func TestASubmissionKeepsEveryFieldWhateverItsName(t *testing.T) {
 	want := storage.Props{
 		"name": storage.String("Åse"), "guests": storage.Int(3), "topics": storage.String(`["a"]`),
 		"submittedAt": storage.String(sent.UTC().Format("2006-01-02T15:04:05.000Z")),
-		"extraFields": storage.String(`{"RowKey":1,"e-mail":"a@example.com","submittedAt":"never"}`),
+		"extraFields": storage.String(`{"RowKey":1,"__proto__":2,"e-mail":"a@example.com","submittedAt":"never"}`),
 	}
 	delete(row.Props, wire.Bookkeeping)
 	if diff := cmp.Diff(want, row.Props); diff != "" {

@@ -62,6 +62,7 @@ function columnOf([name, value]: [string, unknown]): Column {
 
 function badName(name: string): string | undefined {
   if (systemNames.includes(name)) return "is a name that the table keeps for itself";
+  if (name === "__proto__") return "is a name that JavaScript takes for an object's prototype";
   if (name.startsWith(overflowName)) return "has a name that Stoker keeps for itself";
   if (name.length > maxNameLength) return `has a name over ${maxNameLength} characters`;
   if (!columnName.test(name)) return "is not a valid column name; use letters, digits and _, and start with no digit";

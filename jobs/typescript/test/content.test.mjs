@@ -48,6 +48,14 @@ test("every value reads back as it was saved, in a column and in the overflow", 
   assert.equal(await stoker.getContentItem("north", "Value", "missing"), undefined);
 });
 
+test("a field named __proto__ is refused as a column, and reads back from the overflow", async () => {
+  const data = { ["__proto__"]: { own: true }, title: "Home" };
+  await assert.rejects(stoker.saveContentItem("north", "Proto", "a", data), /"__proto__".*overflow/);
+  await applied(stoker.saveContentItem("north", "Proto", "a", data, { overflow: true, wait: true }));
+  assert.deepEqual((await stoker.getContentItem("north", "Proto", "a")).data, data);
+  assert.deepEqual((await stoker.getContentHistory("north", "Proto", "a"))[0].data, data);
+});
+
 test("a row that the application wrote has its JSON parsed", async () => {
   await table("ContentItems").createEntity({ partitionKey: "north:Legacy", rowKey: "a", tags: '["x"]', title: "[draft]" });
   assert.deepEqual((await stoker.getContentItem("north", "Legacy", "a")).data, { tags: ["x"], title: "[draft]" });
