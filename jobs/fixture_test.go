@@ -69,10 +69,7 @@ func newQueueRig(t *testing.T) *queueRig {
 
 func openAccount(t *testing.T, connection string) *storage.Account {
 	t.Helper()
-	account, err := storage.Open(storage.Config{ConnectionString: connection, RetryBudget: rig.Patience})
-	noError(t, err)
-	t.Cleanup(account.Close)
-	return account
+	return rig.Open(t, storage.Config{ConnectionString: connection, RetryBudget: rig.Patience})
 }
 
 // take empties the queue, as a worker would, and returns the JSON of each message.

@@ -13,13 +13,14 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/data/aztables"
 
 	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/test/expect"
 	"github.com/stokerhq/stoker/test/proxy"
 )
 
 // sdk returns aztables' own client for the fixture's table.
 func (f *fixture) sdk(t *testing.T) *aztables.Client {
 	t.Helper()
-	return must(aztables.NewServiceClientFromConnectionString(f.ConnectionString(), nil))(t).NewClient(tableName)
+	return expect.Must(aztables.NewServiceClientFromConnectionString(f.ConnectionString(), nil))(t).NewClient(tableName)
 }
 
 func upsertAction(key string) aztables.TransactionAction {
@@ -49,26 +50,26 @@ func TestAztablesChangesTheValuesThatItReads(t *testing.T) {
 		}
 		return &proxy.Reply{Status: http.StatusOK, Body: []byte(body)}
 	})
-	byKey := must(f.sdk(t).GetEntity(ctx, "p", "a", nil))(t).Value
-	byQuery := must(f.sdk(t).NewListEntitiesPager(nil).NextPage(ctx))(t).Entities[0]
+	byKey := expect.Must(f.sdk(t).GetEntity(ctx, "p", "a", nil))(t).Value
+	byQuery := expect.Must(f.sdk(t).NewListEntitiesPager(nil).NextPage(ctx))(t).Entities[0]
 	for _, got := range []string{string(byKey), string(byQuery)} {
 		stillFaulty(t, !strings.Contains(got, `2.0`) && !strings.Contains(got, `\ud800`), "rawBody.read for gets and queries")
 	}
 
 	want := storage.Props{"whole": {Type: storage.TypeDouble, JSON: "2"}, "half": {Type: storage.TypeString, JSON: `"\ud800"`}}
-	equal(t, "our get", must(f.partition.Get(ctx, "a"))(t).Props, want)
-	equal(t, "our query", must(f.table.First(ctx, storage.Query{}))(t).Props, want)
+	expect.Equal(t, "our get", expect.Must(f.partition.Get(ctx, "a"))(t).Props, want)
+	expect.Equal(t, "our query", expect.Must(f.table.First(ctx, storage.Query{}))(t).Props, want)
 }
 
 // JavaScript makes half a surrogate pair when it cuts a string inside an emoji.
 func TestAztablesChangesTheValuesThatItWrites(t *testing.T) {
 	f, ctx := setUp(t), t.Context()
-	must(f.sdk(t).AddEntity(ctx, []byte(`{"PartitionKey":"p","RowKey":"theirs","half":"\ud800"}`), nil))(t)
+	expect.Must(f.sdk(t).AddEntity(ctx, []byte(`{"PartitionKey":"p","RowKey":"theirs","half":"\ud800"}`), nil))(t)
 	half := storage.Value{Type: storage.TypeString, JSON: `"\ud800"`}
-	must(f.partition.Commit(ctx, storage.Insert("ours", storage.Props{"half": half})))(t)
+	expect.Must(f.partition.Commit(ctx, storage.Insert("ours", storage.Props{"half": half})))(t)
 
-	stillFaulty(t, must(f.partition.Get(ctx, "theirs"))(t).Props["half"] != half, "rawBody.request for single writes")
-	equal(t, "our value", must(f.partition.Get(ctx, "ours"))(t).Props["half"], half)
+	stillFaulty(t, expect.Must(f.partition.Get(ctx, "theirs"))(t).Props["half"] != half, "rawBody.request for single writes")
+	expect.Equal(t, "our value", expect.Must(f.partition.Get(ctx, "ours"))(t).Props["half"], half)
 }
 
 func TestAztablesRefusesAnEmptyPartitionKey(t *testing.T) {
@@ -85,7 +86,7 @@ func TestAztablesWritesToTheWrongRowInATransaction(t *testing.T) {
 		addressed = c.RowKeys
 		return forward()
 	})
-	must(f.sdk(t).SubmitTransaction(t.Context(), []aztables.TransactionAction{upsertAction("o''b")}, nil))(t)
+	expect.Must(f.sdk(t).SubmitTransaction(t.Context(), []aztables.TransactionAction{upsertAction("o''b")}, nil))(t)
 	stillFaulty(t, addressed[0] == "o'b", "encodeTransaction")
 }
 
@@ -114,7 +115,7 @@ func TestAztablesTakesAFailedTransactionWhoseReplyIsCutForASuccess(t *testing.T)
 func TestAztablesIgnoresThePermissionToSendATokenOverHTTP(t *testing.T) {
 	f := setUp(t)
 	options := &aztables.ClientOptions{ClientOptions: azcore.ClientOptions{InsecureAllowCredentialWithHTTP: true}}
-	client := must(aztables.NewServiceClient(f.Proxy.Table, fakeCredential{}, options))(t).NewClient(tableName)
+	client := expect.Must(aztables.NewServiceClient(f.Proxy.Table, fakeCredential{}, options))(t).NewClient(tableName)
 	_, err := client.GetEntity(t.Context(), "p", "a", nil)
 	stillFaulty(t, err != nil && f.Proxy.Stats().Calls == 0, "the bearer policy in connectWithToken")
 }

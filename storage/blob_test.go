@@ -8,20 +8,21 @@ import (
 
 	"github.com/stokerhq/stoker/internal/blobstore"
 	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/test/expect"
 	"github.com/stokerhq/stoker/test/proxy"
 )
 
 func put(t *testing.T, c *blobstore.Container, name, text string) *blobstore.Blob {
 	t.Helper()
 	upload := blobstore.Upload{ContentType: "text/plain", Metadata: map[string]string{"origin": "test"}}
-	check(t, c.Write(t.Context(), name, []byte(text), upload))
-	return must(c.Stat(t.Context(), name))(t)
+	expect.NoError(t, c.Write(t.Context(), name, []byte(text), upload))
+	return expect.Must(c.Stat(t.Context(), name))(t)
 }
 
 func read(t *testing.T, c *blobstore.Container, name string) string {
 	t.Helper()
 	_, data, err := c.Read(t.Context(), name, 1<<30)
-	check(t, err)
+	expect.NoError(t, err)
 	return string(data)
 }
 
@@ -30,17 +31,17 @@ func TestAwkwardBlobNamesWorkInEveryCall(t *testing.T) {
 	for _, name := range []string{"t/a/b.png", "chef's-table", "o''b", "50%25", "café/😀", "a b+c", "a#b?c=d&e"} {
 		t.Run(name, func(t *testing.T) {
 			b := put(t, f.files, name, name)
-			equal(t, "blob", b, &blobstore.Blob{
+			expect.Equal(t, "blob", b, &blobstore.Blob{
 				Name: name, ETag: b.ETag, ContentType: "text/plain", Size: int64(len(name)), Modified: b.Modified,
 				Metadata: map[string]string{"origin": "test"},
 			})
-			check(t, f.files.Copy(ctx, "copy/"+name, f.files, b, blobstore.IfAbsent()))
-			equal(t, "copy", read(t, f.files, "copy/"+name), name)
+			expect.NoError(t, f.files.Copy(ctx, "copy/"+name, f.files, b, blobstore.IfAbsent()))
+			expect.Equal(t, "copy", read(t, f.files, "copy/"+name), name)
 
 			b.Metadata = nil
-			equal(t, "listing", collect(t, f.files.List(ctx, blobstore.Listing{Prefix: name})), []*blobstore.Blob{b})
-			check(t, f.files.Delete(ctx, name, blobstore.If{Match: b.ETag}))
-			equal(t, "blob found", must(f.files.Find(ctx, name))(t), nil)
+			expect.Equal(t, "listing", collect(t, f.files.List(ctx, blobstore.Listing{Prefix: name})), []*blobstore.Blob{b})
+			expect.NoError(t, f.files.Delete(ctx, name, blobstore.If{Match: b.ETag}))
+			expect.Equal(t, "blob found", expect.Must(f.files.Find(ctx, name))(t), nil)
 		})
 	}
 }
@@ -48,13 +49,13 @@ func TestAwkwardBlobNamesWorkInEveryCall(t *testing.T) {
 func TestANameThatWouldAddressSomethingElseIsNeverSent(t *testing.T) {
 	f, ctx := setUp(t), t.Context()
 	for _, name := range []string{"", ".", "..", "a/../b", `a\..\b`, "a/./b"} {
-		wantError(t, errorOf(f.files.Stat(ctx, name)), storage.ErrNotFound)
-		wantError(t, f.files.Delete(ctx, name, blobstore.If{}), storage.ErrNotFound)
+		expect.ErrorIs(t, errorOf(f.files.Stat(ctx, name)), storage.ErrNotFound)
+		expect.ErrorIs(t, f.files.Delete(ctx, name, blobstore.If{}), storage.ErrNotFound)
 		if f.files.Write(ctx, name, nil, blobstore.Upload{}) == nil {
 			t.Errorf("wrote a blob named %q", name)
 		}
 	}
-	equal(t, "calls", f.Proxy.Stats().Calls, 0)
+	expect.Equal(t, "calls", f.Proxy.Stats().Calls, 0)
 }
 
 func TestReadRangeReturnsThePartAndDescribesTheWhole(t *testing.T) {
@@ -72,12 +73,12 @@ func TestReadRangeReturnsThePartAndDescribesTheWhole(t *testing.T) {
 		if err != nil || string(data) != c.want {
 			t.Errorf("%+v: got %q, %v", c, data, err)
 		}
-		equal(t, "blob", b, blobs[c.name])
+		expect.Equal(t, "blob", b, blobs[c.name])
 	}
 	_, _, err := f.files.Read(t.Context(), "digits", 9)
-	wantError(t, err, storage.ErrTooLarge)
+	expect.ErrorIs(t, err, storage.ErrTooLarge)
 	_, _, err = f.files.Read(t.Context(), "absent", 9)
-	wantError(t, err, storage.ErrNotFound)
+	expect.ErrorIs(t, err, storage.ErrNotFound)
 }
 
 func TestReadRangeObeysItsCondition(t *testing.T) {
@@ -91,9 +92,9 @@ func TestReadRangeObeysItsCondition(t *testing.T) {
 			{Match: old.ETag}:         storage.ErrConflict,
 		} {
 			_, data, err := f.files.ReadRange(t.Context(), "a", 0, 10, cond)
-			wantError(t, err, want)
+			expect.ErrorIs(t, err, want)
 			if want == nil {
-				equal(t, "data", string(data), text)
+				expect.Equal(t, "data", string(data), text)
 			}
 		}
 	}
@@ -105,38 +106,38 @@ func TestA304IsNotModifiedWhateverItsHeaders(t *testing.T) {
 		return &proxy.Reply{Status: http.StatusNotModified, Header: http.Header{"Etag": {`"0x1"`}}}
 	})
 	_, _, err := f.files.ReadRange(t.Context(), "a", 0, 10, blobstore.IfAbsent())
-	wantError(t, err, storage.ErrNotModified)
+	expect.ErrorIs(t, err, storage.ErrNotModified)
 }
 
 func TestABlobChangesOnlyUnderItsCondition(t *testing.T) {
 	f, ctx := setUp(t), t.Context()
 	stale := blobstore.If{Match: put(t, f.files, "a", "kept").ETag}
-	check(t, f.files.SetMetadata(ctx, "a", map[string]string{"Touched": "yes"}, stale))
-	equal(t, "metadata", must(f.files.Stat(ctx, "a"))(t).Metadata, map[string]string{"touched": "yes"})
+	expect.NoError(t, f.files.SetMetadata(ctx, "a", map[string]string{"Touched": "yes"}, stale))
+	expect.Equal(t, "metadata", expect.Must(f.files.Stat(ctx, "a"))(t).Metadata, map[string]string{"touched": "yes"})
 
-	wantError(t, f.files.Write(ctx, "a", nil, blobstore.Upload{If: blobstore.IfAbsent()}), storage.ErrConflict)
-	wantError(t, f.files.Write(ctx, "a", nil, blobstore.Upload{If: stale}), storage.ErrConflict)
-	wantError(t, f.files.SetMetadata(ctx, "a", nil, stale), storage.ErrConflict)
-	wantError(t, f.files.Delete(ctx, "a", stale), storage.ErrConflict)
-	wantError(t, f.files.Delete(ctx, "absent", blobstore.If{}), storage.ErrNotFound)
-	equal(t, "text", read(t, f.files, "a"), "kept")
+	expect.ErrorIs(t, f.files.Write(ctx, "a", nil, blobstore.Upload{If: blobstore.IfAbsent()}), storage.ErrConflict)
+	expect.ErrorIs(t, f.files.Write(ctx, "a", nil, blobstore.Upload{If: stale}), storage.ErrConflict)
+	expect.ErrorIs(t, f.files.SetMetadata(ctx, "a", nil, stale), storage.ErrConflict)
+	expect.ErrorIs(t, f.files.Delete(ctx, "a", stale), storage.ErrConflict)
+	expect.ErrorIs(t, f.files.Delete(ctx, "absent", blobstore.If{}), storage.ErrNotFound)
+	expect.Equal(t, "text", read(t, f.files, "a"), "kept")
 }
 
 func TestCopyKeepsHeadersAndObeysBothConditions(t *testing.T) {
 	f, ctx := setUp(t), t.Context()
-	must(f.account.Create(ctx, storage.Containers("trash")))(t)
+	expect.Must(f.account.Create(ctx, storage.Containers("trash")))(t)
 	trash := blobstore.Open(f.account, "trash")
 	old, source := put(t, f.files, "a", "old"), put(t, f.files, "a", "new")
 
-	wantError(t, trash.Copy(ctx, "b", f.files, old, blobstore.If{}), storage.ErrConflict)
-	wantError(t, trash.Copy(ctx, "b", f.files, &blobstore.Blob{Name: "absent"}, blobstore.If{}), storage.ErrNotFound)
-	check(t, trash.Copy(ctx, "b", f.files, source, blobstore.IfAbsent()))
-	wantError(t, trash.Copy(ctx, "b", f.files, source, blobstore.IfAbsent()), storage.ErrConflict)
+	expect.ErrorIs(t, trash.Copy(ctx, "b", f.files, old, blobstore.If{}), storage.ErrConflict)
+	expect.ErrorIs(t, trash.Copy(ctx, "b", f.files, &blobstore.Blob{Name: "absent"}, blobstore.If{}), storage.ErrNotFound)
+	expect.NoError(t, trash.Copy(ctx, "b", f.files, source, blobstore.IfAbsent()))
+	expect.ErrorIs(t, trash.Copy(ctx, "b", f.files, source, blobstore.IfAbsent()), storage.ErrConflict)
 
-	copied := must(trash.Stat(ctx, "b"))(t)
-	equal(t, "content type", copied.ContentType, source.ContentType)
-	equal(t, "metadata", copied.Metadata, source.Metadata)
-	equal(t, "text", read(t, trash, "b"), "new")
+	copied := expect.Must(trash.Stat(ctx, "b"))(t)
+	expect.Equal(t, "content type", copied.ContentType, source.ContentType)
+	expect.Equal(t, "metadata", copied.Metadata, source.Metadata)
+	expect.Equal(t, "text", read(t, trash, "b"), "new")
 }
 
 func TestCopyWaitsWhileTheServiceIsCopying(t *testing.T) {
@@ -153,9 +154,9 @@ func TestCopyWaitsWhileTheServiceIsCopying(t *testing.T) {
 		f.once(proxy.CopyBlob, withStatus("pending"))
 		f.once(proxy.GetBlobProperties, withStatus(status))
 		f.Proxy.ResetStats()
-		wantError(t, f.files.Copy(t.Context(), "b", f.files, source, blobstore.If{}), want)
+		expect.ErrorIs(t, f.files.Copy(t.Context(), "b", f.files, source, blobstore.If{}), want)
 		if want == nil {
-			equal(t, "looks at the copy", f.calls(proxy.GetBlobProperties), 2)
+			expect.Equal(t, "looks at the copy", f.calls(proxy.GetBlobProperties), 2)
 		}
 	}
 }
@@ -163,14 +164,14 @@ func TestCopyWaitsWhileTheServiceIsCopying(t *testing.T) {
 func TestALargeUploadRepeatsOnlyTheBlockThatFailed(t *testing.T) {
 	f := setUp(t)
 	data := make([]byte, 8<<20+1000)
-	must(rand.NewChaCha8([32]byte{}).Read(data))(t)
+	expect.Must(rand.NewChaCha8([32]byte{}).Read(data))(t)
 	f.once(proxy.PutBlock, loseReply)
-	check(t, f.files.Write(t.Context(), "big", data, blobstore.Upload{ContentType: "video/mp4", If: blobstore.IfAbsent()}))
-	equal(t, "blocks sent", f.calls(proxy.PutBlock), 3)
+	expect.NoError(t, f.files.Write(t.Context(), "big", data, blobstore.Upload{ContentType: "video/mp4", If: blobstore.IfAbsent()}))
+	expect.Equal(t, "blocks sent", f.calls(proxy.PutBlock), 3)
 
 	b, got, err := f.files.Read(t.Context(), "big", int64(len(data)))
-	check(t, err)
-	equal(t, "content type", b.ContentType, "video/mp4")
+	expect.NoError(t, err)
+	expect.Equal(t, "content type", b.ContentType, "video/mp4")
 	if !bytes.Equal(got, data) {
 		t.Error("the bytes changed")
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/stokerhq/stoker/internal/blobstore"
 	"github.com/stokerhq/stoker/internal/messaging"
 	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/test/expect"
 	"github.com/stokerhq/stoker/test/proxy"
 	"github.com/stokerhq/stoker/test/rig"
 )
@@ -70,22 +71,22 @@ func TestEveryWayOfConnectingReachesAllThreeServices(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			a, ctx := open(t, config(rig.New(t).Proxy)), t.Context()
-			must(a.Create(ctx, schema()))(t)
+			a, ctx := rig.Open(t, config(rig.New(t).Proxy)), t.Context()
+			expect.Must(a.Create(ctx, schema()))(t)
 
 			p := a.Table(tableName).Partition("o'b")
 			fill(t, p, "a", "café")
 			rows := collect(t, a.Table(tableName).Scan(ctx, storage.Query{Partition: "o'b"}))
-			must(p.Commit(ctx, storage.Delete(rows[0]), storage.Put("café", rows[1], count(1))))(t)
-			equal(t, "row", must(p.Get(ctx, "café"))(t).Props, count(1))
+			expect.Must(p.Commit(ctx, storage.Delete(rows[0]), storage.Put("café", rows[1], count(1))))(t)
+			expect.Equal(t, "row", expect.Must(p.Get(ctx, "café"))(t).Props, count(1))
 
 			f := &fixture{queue: messaging.Open(a, "jobs"), files: blobstore.Open(a, "files")}
-			check(t, f.queue.Send(ctx, "text", 0))
-			check(t, f.queue.Renew(ctx, f.receive(t), 0))
-			equal(t, "message", f.receive(t).Text, "text")
+			expect.NoError(t, f.queue.Send(ctx, "text", 0))
+			expect.NoError(t, f.queue.Renew(ctx, f.receive(t), 0))
+			expect.Equal(t, "message", f.receive(t).Text, "text")
 
-			check(t, f.files.Copy(ctx, "b", f.files, put(t, f.files, "a/é", "text"), blobstore.If{}))
-			equal(t, "blob", read(t, f.files, "b"), "text")
+			expect.NoError(t, f.files.Copy(ctx, "b", f.files, put(t, f.files, "a/é", "text"), blobstore.If{}))
+			expect.Equal(t, "blob", read(t, f.files, "b"), "text")
 			if url := f.files.URL("b"); strings.Contains(url, "?") {
 				t.Errorf("the public URL %s has a query", url)
 			}
@@ -117,12 +118,12 @@ func TestTheFirstCredentialThatIsSetIsUsed(t *testing.T) {
 		{"third", &cfg.SASToken},
 		{"Bearer for https", new(string)},
 	} {
-		a := open(t, cfg)
+		a := rig.Open(t, cfg)
 		for _, r := range schema() {
-			wantError(t, a.Check(t.Context(), r), storage.ErrUnavailable)
+			expect.ErrorIs(t, a.Check(t.Context(), r), storage.ErrUnavailable)
 		}
 		mu.Lock()
-		equal(t, "credentials sent", seen, []string{step.want, step.want, step.want})
+		expect.Equal(t, "credentials sent", seen, []string{step.want, step.want, step.want})
 		seen, *step.unset = nil, ""
 		mu.Unlock()
 	}
@@ -132,8 +133,8 @@ func TestACredentialThatGivesNoTokenSaysWhy(t *testing.T) {
 	cfg := through(rig.New(t).Proxy, storage.Config{Credential: fakeCredential{errors.New("not signed in")}})
 	impatient(&cfg)
 	for _, r := range schema() {
-		err := open(t, cfg).Check(t.Context(), r)
-		wantError(t, err, storage.ErrUnavailable)
+		err := rig.Open(t, cfg).Check(t.Context(), r)
+		expect.ErrorIs(t, err, storage.ErrUnavailable)
 		wantText(t, err, "not signed in")
 	}
 }
@@ -168,8 +169,8 @@ func TestEndpointsFollowFromTheSettings(t *testing.T) {
 			[3]string{"", "", "http://azurite.example/a"},
 		},
 	} {
-		a := open(t, c.cfg) // which makes no call
-		equal(t, name, [3]string{a.Endpoint(storage.TableKind), a.Endpoint(storage.QueueKind), a.Endpoint(storage.BlobKind)}, c.want)
+		a := rig.Open(t, c.cfg) // which makes no call
+		expect.Equal(t, name, [3]string{a.Endpoint(storage.TableKind), a.Endpoint(storage.QueueKind), a.Endpoint(storage.BlobKind)}, c.want)
 	}
 }
 
@@ -210,7 +211,7 @@ func TestBadSettingsAreExplainedAndNotQuoted(t *testing.T) {
 }
 
 func TestAServiceWithNoEndpointSaysSo(t *testing.T) {
-	a := open(t, storage.Config{SASToken: "sig=x", BlobEndpoint: rig.New(t).Proxy.Blob})
+	a := rig.Open(t, storage.Config{SASToken: "sig=x", BlobEndpoint: rig.New(t).Proxy.Blob})
 	wantText(t, messaging.Open(a, "jobs").Send(t.Context(), "text", 0), "the queue service has no endpoint")
 	wantText(t, errorOf(a.Table(tableName).Partition("p").Get(t.Context(), "a")), "the table service has no endpoint")
 }
@@ -231,7 +232,7 @@ func TestNoErrorHoldsTheSAS(t *testing.T) {
 		p.Intercept(hook)
 		cfg := through(p, storage.Config{SASToken: "sv=1&sig=" + secret})
 		impatient(&cfg)
-		a := open(t, cfg)
+		a := rig.Open(t, cfg)
 		files := blobstore.Open(a, "files")
 		for _, err := range []error{
 			errorOf(a.Table(tableName).Partition("p").Get(ctx, "a")),

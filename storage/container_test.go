@@ -9,6 +9,7 @@ import (
 	"github.com/stokerhq/stoker/internal/blobstore"
 	"github.com/stokerhq/stoker/internal/publicaccess"
 	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/test/expect"
 	"github.com/stokerhq/stoker/test/proxy"
 )
 
@@ -28,38 +29,38 @@ func TestAListingGoesThroughEveryPage(t *testing.T) {
 			names = append(names, b.Name)
 		}
 		slices.Sort(names)
-		equal(t, "names", names, want)
+		expect.Equal(t, "names", names, want)
 	}
 }
 
 func TestAnyoneCanFetchAPublicBlobByItsURL(t *testing.T) {
 	f, ctx := setUp(t), t.Context()
-	must(f.account.Create(ctx, storage.Schema{{Kind: storage.BlobKind, Name: "media", Public: true}}))(t)
+	expect.Must(f.account.Create(ctx, storage.Schema{{Kind: storage.BlobKind, Name: "media", Public: true}}))(t)
 	media := blobstore.Open(f.account, "media")
-	equal(t, "access", must(publicaccess.Of(ctx, media))(t), publicaccess.Readable)
+	expect.Equal(t, "access", expect.Must(publicaccess.Of(ctx, media))(t), publicaccess.Readable)
 	const name = "t/50% café #1?.png"
 	put(t, media, name, "picture")
 
 	resp, err := http.Get(media.URL(name))
-	check(t, err)
+	expect.NoError(t, err)
 	defer resp.Body.Close()
-	equal(t, "body", string(must(io.ReadAll(resp.Body))(t)), "picture")
+	expect.Equal(t, "body", string(expect.Must(io.ReadAll(resp.Body))(t)), "picture")
 }
 
 func TestAccessCanBeChanged(t *testing.T) {
 	f := setUp(t)
-	equal(t, "access at first", must(publicaccess.Of(t.Context(), f.files))(t), publicaccess.Private)
+	expect.Equal(t, "access at first", expect.Must(publicaccess.Of(t.Context(), f.files))(t), publicaccess.Private)
 	for _, access := range []publicaccess.Level{publicaccess.Listable, publicaccess.Readable, publicaccess.Private} {
-		check(t, publicaccess.Set(t.Context(), f.files, access))
-		equal(t, "access", must(publicaccess.Of(t.Context(), f.files))(t), access)
+		expect.NoError(t, publicaccess.Set(t.Context(), f.files, access))
+		expect.Equal(t, "access", expect.Must(publicaccess.Of(t.Context(), f.files))(t), access)
 	}
 }
 
 func TestAnAccountThatForbidsPublicAccessGetsAPrivateContainer(t *testing.T) {
 	f, ctx := setUp(t), t.Context()
 	f.Proxy.Intercept(proxy.ForbidPublicAccess)
-	must(f.account.Create(ctx, storage.Schema{{Kind: storage.BlobKind, Name: "media", Public: true}}))(t)
+	expect.Must(f.account.Create(ctx, storage.Schema{{Kind: storage.BlobKind, Name: "media", Public: true}}))(t)
 	media := blobstore.Open(f.account, "media")
-	equal(t, "access", must(publicaccess.Of(ctx, media))(t), publicaccess.Private)
+	expect.Equal(t, "access", expect.Must(publicaccess.Of(ctx, media))(t), publicaccess.Private)
 	wantText(t, publicaccess.Set(ctx, media, publicaccess.Readable), "PublicAccessNotPermitted")
 }

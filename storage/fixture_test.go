@@ -1,7 +1,6 @@
 package storage_test
 
 import (
-	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -10,11 +9,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/stokerhq/stoker/internal/blobstore"
 	"github.com/stokerhq/stoker/internal/messaging"
 	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/test/expect"
 	"github.com/stokerhq/stoker/test/proxy"
 	"github.com/stokerhq/stoker/test/rig"
 )
@@ -40,12 +38,12 @@ type fixture struct {
 func setUp(t *testing.T, options ...func(*storage.Config)) *fixture {
 	t.Helper()
 	f := &fixture{Account: rig.New(t)}
-	must(open(t, storage.Config{ConnectionString: f.Direct}).Create(t.Context(), schema()))(t)
+	expect.Must(rig.Open(t, storage.Config{ConnectionString: f.Direct}).Create(t.Context(), schema()))(t)
 	cfg := storage.Config{ConnectionString: f.ConnectionString(), RetryBudget: rig.Patience}
 	for _, option := range options {
 		option(&cfg)
 	}
-	f.account = open(t, cfg)
+	f.account = rig.Open(t, cfg)
 	f.table, f.queue, f.files = f.account.Table(tableName), messaging.Open(f.account, "jobs"), blobstore.Open(f.account, "files")
 	f.partition = f.table.Partition("p")
 	return f
@@ -53,17 +51,10 @@ func setUp(t *testing.T, options ...func(*storage.Config)) *fixture {
 
 func impatient(cfg *storage.Config) { cfg.RetryBudget = 50 * time.Millisecond }
 
-func open(t *testing.T, cfg storage.Config) *storage.Account {
-	t.Helper()
-	a := must(storage.Open(cfg))(t)
-	t.Cleanup(a.Close)
-	return a
-}
-
 // direct is the fixture's partition as another program sees it, past the proxy.
 func (f *fixture) direct(t *testing.T) *storage.Partition {
 	t.Helper()
-	return open(t, storage.Config{ConnectionString: f.Direct}).Table(tableName).Partition("p")
+	return rig.Open(t, storage.Config{ConnectionString: f.Direct}).Table(tableName).Partition("p")
 }
 
 // once gives the next call of one operation to hook.
@@ -83,7 +74,7 @@ func (f *fixture) calls(op proxy.Operation) int { return f.Proxy.Stats().ByOpera
 func (f *fixture) counts(t *testing.T) map[string]int64 {
 	t.Helper()
 	counts := map[string]int64{}
-	table := open(t, storage.Config{ConnectionString: f.Direct}).Table(tableName)
+	table := rig.Open(t, storage.Config{ConnectionString: f.Direct}).Table(tableName)
 	for _, row := range collect(t, table.Scan(t.Context(), storage.Query{})) {
 		counts[row.Key] = row.Props.Int("n")
 	}
@@ -128,7 +119,7 @@ func inserts(keys ...string) []storage.Write {
 func fill(t *testing.T, p *storage.Partition, keys ...string) {
 	t.Helper()
 	for chunk := range slices.Chunk(keys, storage.MaxTransactionRows) {
-		must(p.Commit(t.Context(), inserts(chunk...)...))(t)
+		expect.Must(p.Commit(t.Context(), inserts(chunk...)...))(t)
 	}
 }
 
@@ -144,42 +135,13 @@ func collect[T any](t *testing.T, items iter.Seq2[T, error]) []T {
 	t.Helper()
 	var list []T
 	for item, err := range items {
-		check(t, err)
+		expect.NoError(t, err)
 		list = append(list, item)
 	}
 	return list
 }
 
-func must[T any](v T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		check(t, err)
-		return v
-	}
-}
-
 func errorOf[T any](_ T, err error) error { return err }
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantError(t *testing.T, err, want error) {
-	t.Helper()
-	if !errors.Is(err, want) {
-		t.Errorf("got the error %v, want %q", err, want)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%.2000s", what, diff)
-	}
-}
 
 func wantText(t *testing.T, err error, want string) {
 	t.Helper()
@@ -190,7 +152,7 @@ func wantText(t *testing.T, err error, want string) {
 
 func (f *fixture) receive(t *testing.T) *messaging.Message {
 	t.Helper()
-	messages := must(f.queue.Receive(t.Context(), 100, time.Minute))(t)
+	messages := expect.Must(f.queue.Receive(t.Context(), 100, time.Minute))(t)
 	if len(messages) != 1 {
 		t.Fatalf("received %d messages, want 1", len(messages))
 	}

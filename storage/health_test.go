@@ -9,6 +9,7 @@ import (
 
 	"github.com/stokerhq/stoker/internal/callopt"
 	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/test/expect"
 	"github.com/stokerhq/stoker/test/proxy"
 	"github.com/stokerhq/stoker/test/rig"
 )
@@ -20,17 +21,17 @@ func TestAnOutageIsUnhealthyUntilAProbeGetsThrough(t *testing.T) {
 			f, ctx := setUp(t, impatient), t.Context()
 			f.Proxy.SetOutage(outage)
 			rig.Eventually(t, "the outage to show", func() bool {
-				wantError(t, errorOf(f.partition.Get(ctx, "a")), storage.ErrUnavailable)
+				expect.ErrorIs(t, errorOf(f.partition.Get(ctx, "a")), storage.ErrUnavailable)
 				return failure(f.account) != nil
 			})
 			f.account.Probe(ctx)
-			wantError(t, failure(f.account), storage.ErrUnavailable)
+			expect.ErrorIs(t, failure(f.account), storage.ErrUnavailable)
 
 			f.Proxy.SetOutage(proxy.NoOutage)
 			f.account.Probe(ctx)
-			check(t, failure(f.account))
+			expect.NoError(t, failure(f.account))
 			_, err := f.account.LastError()
-			wantError(t, err, storage.ErrUnavailable)
+			expect.ErrorIs(t, err, storage.ErrUnavailable)
 		})
 	}
 }
@@ -46,28 +47,28 @@ func TestWritesThatFailAreAnOutageThatOnlyAWriteEnds(t *testing.T) {
 	})
 	write := func() error { return errorOf(f.partition.Commit(ctx, storage.Upsert("a", storage.Props{}))) }
 	rig.Eventually(t, "the outage to show although reads work", func() bool {
-		wantError(t, write(), storage.ErrUnavailable)
-		wantError(t, errorOf(f.partition.Get(ctx, "a")), storage.ErrNotFound)
+		expect.ErrorIs(t, write(), storage.ErrUnavailable)
+		expect.ErrorIs(t, errorOf(f.partition.Get(ctx, "a")), storage.ErrNotFound)
 		return failure(f.account) != nil
 	})
 	allowWrites()
 	f.account.Probe(ctx)
-	wantError(t, failure(f.account), storage.ErrUnavailable)
-	check(t, write())
-	check(t, failure(f.account))
+	expect.ErrorIs(t, failure(f.account), storage.ErrUnavailable)
+	expect.NoError(t, write())
+	expect.NoError(t, failure(f.account))
 }
 
 func TestAFailureThatARetryMendsIsRecordedButHealthy(t *testing.T) {
 	f := setUp(t)
 	f.once(proxy.PutMessage, failWith(http.StatusServiceUnavailable, "ServerBusy"))
-	check(t, f.queue.Send(t.Context(), "text", 0))
-	check(t, failure(f.account))
+	expect.NoError(t, f.queue.Send(t.Context(), "text", 0))
+	expect.NoError(t, failure(f.account))
 	_, err := f.account.LastError()
 	wantText(t, err, "queue.send jobs: 503 ServerBusy")
 
 	f.Proxy.ResetStats()
 	f.account.Probe(t.Context())
-	equal(t, "calls to probe a healthy account", f.Proxy.Stats().Calls, 0)
+	expect.Equal(t, "calls to probe a healthy account", f.Proxy.Stats().Calls, 0)
 }
 
 func TestOneSlowCallIsNoOutage(t *testing.T) {
@@ -82,7 +83,7 @@ func TestOneSlowCallIsNoOutage(t *testing.T) {
 		return f.Proxy.Stats().Calls > 0
 	})
 	hold.Release()
-	check(t, <-sent)
+	expect.NoError(t, <-sent)
 }
 
 func TestCallsThatFailFastGiveUpOnAResourceThatHangsAndOnNoOther(t *testing.T) {
@@ -103,14 +104,14 @@ func TestCallsThatFailFastGiveUpOnAResourceThatHangsAndOnNoOther(t *testing.T) {
 		go f.account.Probe(t.Context())
 		return len(sent) > 0
 	})
-	wantError(t, <-sent, storage.ErrUnavailable)
+	expect.ErrorIs(t, <-sent, storage.ErrUnavailable)
 	wantText(t, f.queue.Send(ctx, "text", 0), "no answer yet")
-	wantError(t, errorOf(f.partition.Get(ctx, "a")), storage.ErrNotFound)
-	equal(t, "failing resources", len(f.account.Failing()), 1)
+	expect.ErrorIs(t, errorOf(f.partition.Get(ctx, "a")), storage.ErrNotFound)
+	expect.Equal(t, "failing resources", len(f.account.Failing()), 1)
 
 	close(answer)
 	f.account.Probe(t.Context())
-	check(t, f.queue.Send(ctx, "text", 0))
+	expect.NoError(t, f.queue.Send(ctx, "text", 0))
 }
 
 // failure joins the errors of the resources that are failing.

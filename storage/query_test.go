@@ -7,6 +7,7 @@ import (
 
 	"github.com/stokerhq/stoker/internal/column"
 	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/test/expect"
 	"github.com/stokerhq/stoker/test/proxy"
 )
 
@@ -28,19 +29,19 @@ func TestFiltersSelectRows(t *testing.T) {
 		"text that reads as OData": {storage.Where("RowKey", storage.Equal, "x' or RowKey ne '"), nil},
 	} {
 		rows := collect(t, f.table.Scan(t.Context(), storage.Query{Partition: "p", Filter: c.filter}))
-		equal(t, name, keysOf(rows), c.want)
+		expect.Equal(t, name, keysOf(rows), c.want)
 	}
 }
 
 func TestSelectKeepsKeysTimestampAndETag(t *testing.T) {
 	f, ctx := setUp(t), t.Context()
-	must(f.partition.Commit(ctx, storage.Insert("a", storage.Props{"n": storage.Int(1 << 60), "other": storage.Int(2)})))(t)
-	want := must(f.partition.Get(ctx, "a"))(t)
+	expect.Must(f.partition.Commit(ctx, storage.Insert("a", storage.Props{"n": storage.Int(1 << 60), "other": storage.Int(2)})))(t)
+	want := expect.Must(f.partition.Get(ctx, "a"))(t)
 
 	want.Props = count(1 << 60)
-	equal(t, "one property", must(f.table.First(ctx, storage.Query{Select: []string{"n", "absent"}}))(t), want)
+	expect.Equal(t, "one property", expect.Must(f.table.First(ctx, storage.Query{Select: []string{"n", "absent"}}))(t), want)
 	want.Props = storage.Props{}
-	equal(t, "no property", must(f.table.First(ctx, storage.Query{Select: []string{}}))(t), want)
+	expect.Equal(t, "no property", expect.Must(f.table.First(ctx, storage.Query{Select: []string{}}))(t), want)
 }
 
 func TestEveryRowIsSeenOnceThroughEmptyPagesAndHalfContinuations(t *testing.T) {
@@ -57,9 +58,9 @@ func TestEveryRowIsSeenOnceThroughEmptyPagesAndHalfContinuations(t *testing.T) {
 	f.Proxy.SetFaults(proxy.Faults{Seed: 1, EmptyPage: 0.4, HalfContinuation: 0.6})
 	for size := 1; size <= 4; size++ {
 		q := storage.Query{Filter: storage.Prefix("PartitionKey", "t:"), PageSize: size}
-		equal(t, "rows", keysOf(collect(t, f.table.Scan(ctx, q))), want)
+		expect.Equal(t, "rows", keysOf(collect(t, f.table.Scan(ctx, q))), want)
 	}
-	equal(t, "partitions", collect(t, f.table.Partitions(ctx, "t:")), partitions)
+	expect.Equal(t, "partitions", collect(t, f.table.Partitions(ctx, "t:")), partitions)
 	if faults := f.Proxy.Stats().Faults; faults[proxy.EmptyPage] == 0 || faults[proxy.HalfContinuation] == 0 {
 		t.Errorf("the scans met only %v", faults)
 	}
@@ -73,33 +74,33 @@ func TestAPageThatIsCutShortIsReadAgain(t *testing.T) {
 		reply.Body = reply.Body[:len(reply.Body)-2]
 		return reply
 	})
-	equal(t, "rows", keysOf(collect(t, f.table.Scan(t.Context(), storage.Query{}))), []string{"a", "b"})
-	equal(t, "tries", f.calls(proxy.QueryEntities), 2)
+	expect.Equal(t, "rows", keysOf(collect(t, f.table.Scan(t.Context(), storage.Query{}))), []string{"a", "b"})
+	expect.Equal(t, "tries", f.calls(proxy.QueryEntities), 2)
 }
 
 func TestAScanThatFailsDoesNotLookFinished(t *testing.T) {
 	f := setUp(t)
 	f.Proxy.Intercept(failWith(http.StatusForbidden, "AuthorizationFailure"))
-	wantError(t, errorOf(f.table.First(t.Context(), storage.Query{})), storage.ErrUnavailable)
+	expect.ErrorIs(t, errorOf(f.table.First(t.Context(), storage.Query{})), storage.ErrUnavailable)
 	var last error
 	for _, last = range f.table.Partitions(t.Context(), "") {
 		continue
 	}
-	wantError(t, last, storage.ErrUnavailable)
+	expect.ErrorIs(t, last, storage.ErrUnavailable)
 }
 
 func TestAPageOfLargeRowsIsCutToWhatMemoryAllows(t *testing.T) {
 	f, keys := setUp(t), numbered(30)
 	large := storage.Props{}
 	column.SetLong(large, "text", strings.Repeat("x", 400_000))
-	check(t, f.direct(t).View().UpdateEach(t.Context(), keys, func(key string, _ *storage.Row) storage.Write {
+	expect.NoError(t, f.direct(t).View().UpdateEach(t.Context(), keys, func(key string, _ *storage.Row) storage.Write {
 		return storage.Insert(key, large)
 	}))
 
 	rows, next, err := f.table.Page(t.Context(), storage.Query{Partition: "p"}, storage.Cursor{})
-	check(t, err)
+	expect.NoError(t, err)
 	if len(rows) == 0 || len(rows) > 20 || next.Done() {
 		t.Errorf("the first page has %d rows of 400 kB, and the cursor %v", len(rows), next)
 	}
-	equal(t, "all rows", keysOf(collect(t, f.table.Scan(t.Context(), storage.Query{Partition: "p"}))), keys)
+	expect.Equal(t, "all rows", keysOf(collect(t, f.table.Scan(t.Context(), storage.Query{Partition: "p"}))), keys)
 }

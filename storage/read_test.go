@@ -9,6 +9,7 @@ import (
 
 	"github.com/stokerhq/stoker/internal/callopt"
 	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/test/expect"
 	"github.com/stokerhq/stoker/test/proxy"
 )
 
@@ -28,7 +29,7 @@ func TestReadsTakePointsWhereKeysAreSparseAndRangesWhereDense(t *testing.T) {
 		f.Proxy.ResetStats()
 		for i := range batches {
 			v, wanted := f.partition.View(), next(i)
-			check(t, v.Read(t.Context(), wanted...))
+			expect.NoError(t, v.Read(t.Context(), wanted...))
 			if slices.ContainsFunc(wanted, func(key string) bool { return v.Row(key) == nil }) {
 				t.Fatalf("batch %d lacks a row", i)
 			}
@@ -62,7 +63,7 @@ func TestAReadFindsExactlyTheRowsThatExist(t *testing.T) {
 	for round := range 20 {
 		v, wanted := f.partition.View(), sample(random, keys, 1+random.IntN(len(keys)))
 		v.OverRead = float64(round % 3)
-		check(t, v.Read(t.Context(), wanted...))
+		expect.NoError(t, v.Read(t.Context(), wanted...))
 		for _, key := range wanted {
 			if !v.Holds(key) || (v.Row(key) != nil) != slices.Contains(stored, key) {
 				t.Fatalf("round %d: %q is read as %+v", round, key, v.Row(key))
@@ -78,43 +79,43 @@ func TestAViewReadsOnlyWhatItDoesNotHold(t *testing.T) {
 	f, ctx := setUp(t), t.Context()
 	fill(t, f.partition, "a")
 	v := f.partition.View()
-	v.Learn(must(f.direct(t).Get(ctx, "a"))(t))
-	check(t, v.Read(ctx, "a"))
-	equal(t, "reads of a learnt row", reads(f), 0)
+	v.Learn(expect.Must(f.direct(t).Get(ctx, "a"))(t))
+	expect.NoError(t, v.Read(ctx, "a"))
+	expect.Equal(t, "reads of a learnt row", reads(f), 0)
 	v.Forget("a")
-	check(t, v.Read(ctx, "a", "a"))
-	equal(t, "reads of a forgotten row", reads(f), 1)
+	expect.NoError(t, v.Read(ctx, "a", "a"))
+	expect.Equal(t, "reads of a forgotten row", reads(f), 1)
 }
 
 func TestReadsStopAtTheReadLimitAndWritesDoNot(t *testing.T) {
 	f, keys := setUp(t), numbered(20)
 	large := storage.Props{"text": storage.String(strings.Repeat("x", 30_000))}
 	for _, key := range keys {
-		must(f.partition.Commit(t.Context(), storage.Insert(key, large)))(t)
+		expect.Must(f.partition.Commit(t.Context(), storage.Insert(key, large)))(t)
 	}
-	check(t, f.partition.View().Read(callopt.WithReadLimit(t.Context(), 2<<20), keys...))
+	expect.NoError(t, f.partition.View().Read(callopt.WithReadLimit(t.Context(), 2<<20), keys...))
 
 	ctx := callopt.WithReadLimit(t.Context(), 100_000)
 	f.Proxy.ResetStats()
 	for _, key := range keys[:3] {
-		must(f.partition.Get(ctx, key))(t)
+		expect.Must(f.partition.Get(ctx, key))(t)
 	}
-	wantError(t, errorOf(f.partition.Get(ctx, keys[3])), storage.ErrTooLarge)
-	equal(t, "calls", f.calls(proxy.GetEntity), 4)
-	must(f.partition.Commit(ctx, inserts("a", "b")...))(t)
+	expect.ErrorIs(t, errorOf(f.partition.Get(ctx, keys[3])), storage.ErrTooLarge)
+	expect.Equal(t, "calls", f.calls(proxy.GetEntity), 4)
+	expect.Must(f.partition.Commit(ctx, inserts("a", "b")...))(t)
 
 	err := f.partition.View().Read(callopt.WithReadLimit(t.Context(), 100_000), keys...)
-	wantError(t, err, storage.ErrTooLarge)
-	equal(t, "counts as an outage", errors.Is(err, storage.ErrUnavailable), false)
+	expect.ErrorIs(t, err, storage.ErrTooLarge)
+	expect.Equal(t, "counts as an outage", errors.Is(err, storage.ErrUnavailable), false)
 }
 
 func TestRereadSeesAChangeThatReadDoesNot(t *testing.T) {
 	f, ctx := setUp(t), t.Context()
 	v := f.partition.View()
-	check(t, v.Read(ctx, "a"))
+	expect.NoError(t, v.Read(ctx, "a"))
 	fill(t, f.direct(t), "a")
-	check(t, v.Read(ctx, "a"))
-	equal(t, "found by Read", v.Row("a") != nil, false)
-	check(t, v.Reread(ctx, "a"))
-	equal(t, "found by Reread", v.Row("a") != nil, true)
+	expect.NoError(t, v.Read(ctx, "a"))
+	expect.Equal(t, "found by Read", v.Row("a") != nil, false)
+	expect.NoError(t, v.Reread(ctx, "a"))
+	expect.Equal(t, "found by Reread", v.Row("a") != nil, true)
 }

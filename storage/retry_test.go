@@ -16,6 +16,7 @@ import (
 	"github.com/stokerhq/stoker/internal/callopt"
 	"github.com/stokerhq/stoker/internal/parallel"
 	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/test/expect"
 	"github.com/stokerhq/stoker/test/proxy"
 	"github.com/stokerhq/stoker/test/rig"
 )
@@ -65,7 +66,7 @@ func TestRetryAfterIsObeyed(t *testing.T) {
 				cancel()
 			}), r)
 			cancel()
-			wantError(t, err, storage.ErrUnavailable)
+			expect.ErrorIs(t, err, storage.ErrUnavailable)
 			if wait < time.Minute {
 				t.Errorf("%s: Retry-After: %s made it wait %v", r, header, wait)
 			}
@@ -77,8 +78,8 @@ func TestRetryAfterIsObeyed(t *testing.T) {
 func TestARetryAfterBeyondTheRetryBudgetFailsAtOnce(t *testing.T) {
 	f := setUp(t)
 	f.Proxy.Intercept(busyFor("3600"))
-	wantError(t, f.queue.Send(t.Context(), "text", 0), storage.ErrUnavailable)
-	equal(t, "tries", f.calls(proxy.PutMessage), 1)
+	expect.ErrorIs(t, f.queue.Send(t.Context(), "text", 0), storage.ErrUnavailable)
+	expect.Equal(t, "tries", f.calls(proxy.PutMessage), 1)
 }
 
 func TestCancellingEndsACallWithItsCause(t *testing.T) {
@@ -90,9 +91,9 @@ func TestCancellingEndsACallWithItsCause(t *testing.T) {
 	rig.Eventually(t, "the call", hold.Reached)
 	shutdown := errors.New("shutting down")
 	cancel(shutdown)
-	wantError(t, <-result, shutdown)
+	expect.ErrorIs(t, <-result, shutdown)
 	_, err := f.account.LastError()
-	check(t, err)
+	expect.NoError(t, err)
 }
 
 func TestFailedCallsLeaveNoConnectionsOpen(t *testing.T) {
@@ -106,7 +107,7 @@ func TestFailedCallsLeaveNoConnectionsOpen(t *testing.T) {
 		}
 		return forward()
 	})
-	check(t, parallel.Each(t.Context(), concurrency, calls, func(ctx context.Context, i int) (err error) {
+	expect.NoError(t, parallel.Each(t.Context(), concurrency, calls, func(ctx context.Context, i int) (err error) {
 		switch i % 3 {
 		case 0:
 			_, err = f.partition.Find(ctx, "a")
@@ -134,7 +135,7 @@ func TestAThrottledPartitionGetsThroughAndDelaysNoOther(t *testing.T) {
 	for _, p := range []*storage.Partition{f.partition, f.table.Partition("q")} {
 		delays = 0
 		for chunk := range slices.Chunk(keys, storage.MaxTransactionRows) {
-			must(p.Commit(ctx, inserts(chunk...)...))(t)
+			expect.Must(p.Commit(ctx, inserts(chunk...)...))(t)
 		}
 		if p != f.partition && delays > 0 {
 			t.Errorf("a partition with no limit was delayed %d times", delays)
@@ -143,7 +144,7 @@ func TestAThrottledPartitionGetsThroughAndDelaysNoOther(t *testing.T) {
 			t.Errorf("%d delays for %d refusals", delays, f.Proxy.Stats().Throttled)
 		}
 	}
-	equal(t, "rows written", f.Proxy.Stats().RowsWritten[tableName], 2*len(keys))
+	expect.Equal(t, "rows written", f.Proxy.Stats().RowsWritten[tableName], 2*len(keys))
 }
 
 func TestMetricsCountEachTry(t *testing.T) {
@@ -151,15 +152,15 @@ func TestMetricsCountEachTry(t *testing.T) {
 	f := setUp(t, func(cfg *storage.Config) { cfg.Metrics = registry })
 	f.once(proxy.InsertEntity, failWith(http.StatusServiceUnavailable, "ServerBusy"))
 	fill(t, f.partition, "a")
-	wantError(t, errorOf(f.partition.Commit(t.Context(), inserts("a")...)), storage.ErrConflict)
+	expect.ErrorIs(t, errorOf(f.partition.Commit(t.Context(), inserts("a")...)), storage.ErrConflict)
 
 	got := map[string]float64{}
-	for _, family := range must(registry.Gather())(t) {
+	for _, family := range expect.Must(registry.Gather())(t) {
 		for _, m := range family.GetMetric() {
 			got[strings.TrimPrefix(family.GetName(), "stoker_storage_")] += m.GetCounter().GetValue() + float64(m.GetHistogram().GetSampleCount())
 		}
 	}
-	equal(t, "metrics", got, map[string]float64{
+	expect.Equal(t, "metrics", got, map[string]float64{
 		"calls_total": 3, "call_seconds": 3, "retries_total": 1, "throttles_total": 1, "conflicts_total": 1, "transaction_rows": 1,
 	})
 }

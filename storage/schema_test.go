@@ -10,6 +10,7 @@ import (
 	"github.com/stokerhq/stoker/internal/blobstore"
 	"github.com/stokerhq/stoker/internal/messaging"
 	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/test/expect"
 	"github.com/stokerhq/stoker/test/proxy"
 	"github.com/stokerhq/stoker/test/rig"
 )
@@ -20,14 +21,14 @@ func TestVerifyNamesWhatIsMissingAndCreateMakesOnlyThat(t *testing.T) {
 	whole := slices.Concat(schema(), more, more)
 
 	err := f.account.Verify(ctx, whole)
-	wantError(t, err, storage.ErrMissing)
+	expect.ErrorIs(t, err, storage.ErrMissing)
 	wantText(t, err, ": table More, queue more, container more; run `stoker setup`")
 
-	equal(t, "created", must(f.account.Create(ctx, whole))(t), more)
-	equal(t, "created again", must(f.account.Create(ctx, whole))(t), nil)
-	check(t, f.account.Verify(ctx, whole))
+	expect.Equal(t, "created", expect.Must(f.account.Create(ctx, whole))(t), more)
+	expect.Equal(t, "created again", expect.Must(f.account.Create(ctx, whole))(t), nil)
+	expect.NoError(t, f.account.Verify(ctx, whole))
 	_, err = f.account.LastError()
-	check(t, err)
+	expect.NoError(t, err)
 }
 
 func TestCreateSucceedsWhenAnotherReplicaWasFirst(t *testing.T) {
@@ -38,9 +39,9 @@ func TestCreateSucceedsWhenAnotherReplicaWasFirst(t *testing.T) {
 		}
 		return forward()
 	})
-	a := open(t, storage.Config{ConnectionString: r.ConnectionString()})
-	must(a.Create(t.Context(), schema()))(t)
-	check(t, a.Verify(t.Context(), schema()))
+	a := rig.Open(t, storage.Config{ConnectionString: r.ConnectionString()})
+	expect.Must(a.Create(t.Context(), schema()))(t)
+	expect.NoError(t, a.Verify(t.Context(), schema()))
 }
 
 func TestANameThatTheServiceWouldRefuseIsNotSent(t *testing.T) {
@@ -48,7 +49,7 @@ func TestANameThatTheServiceWouldRefuseIsNotSent(t *testing.T) {
 	for _, r := range slices.Concat(storage.Tables("a-b", "ab", "1ab", "tables"), storage.Queues("Jobs", "a--b", "$web"), storage.Containers("a/b", "")) {
 		wantText(t, errorOf(f.account.Create(t.Context(), storage.Schema{r})), "must be 3 to 63")
 	}
-	equal(t, "calls", f.Proxy.Stats().Calls, 0)
+	expect.Equal(t, "calls", f.Proxy.Stats().Calls, 0)
 }
 
 func TestBeingDeniedIsNotTakenForMissing(t *testing.T) {
@@ -86,9 +87,9 @@ func TestAnAnswerFromSomethingOtherThanStorageSaysNothingOfTheItem(t *testing.T)
 		f.Proxy.Intercept(func(*proxy.Call, func() *proxy.Reply) *proxy.Reply {
 			return &proxy.Reply{Status: status, Header: http.Header{}, Body: []byte("<html>A gateway</html>")}
 		})
-		wantError(t, errorOf(f.partition.Find(ctx, "a")), storage.ErrUnavailable)
-		wantError(t, errorOf(f.files.Find(ctx, "a")), storage.ErrUnavailable)
-		wantError(t, f.queue.Delete(ctx, &messaging.Message{ID: "a"}), storage.ErrUnavailable)
+		expect.ErrorIs(t, errorOf(f.partition.Find(ctx, "a")), storage.ErrUnavailable)
+		expect.ErrorIs(t, errorOf(f.files.Find(ctx, "a")), storage.ErrUnavailable)
+		expect.ErrorIs(t, f.queue.Delete(ctx, &messaging.Message{ID: "a"}), storage.ErrUnavailable)
 	}
 }
 
@@ -97,7 +98,7 @@ func TestCreateWaitsUntilADeletedNameIsFree(t *testing.T) {
 	for _, resource := range schema() {
 		r.Proxy.Intercept(proxy.BeingDeleted(resource.Name, 500*time.Millisecond))
 	}
-	a := open(t, storage.Config{ConnectionString: r.ConnectionString()})
-	equal(t, "created", must(a.Create(t.Context(), schema()))(t), schema())
-	check(t, a.Verify(t.Context(), schema()))
+	a := rig.Open(t, storage.Config{ConnectionString: r.ConnectionString()})
+	expect.Equal(t, "created", expect.Must(a.Create(t.Context(), schema()))(t), schema())
+	expect.NoError(t, a.Verify(t.Context(), schema()))
 }

@@ -13,35 +13,36 @@ import (
 
 	"github.com/stokerhq/stoker/internal/column"
 	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/test/expect"
 	"github.com/stokerhq/stoker/test/proxy"
 )
 
 func TestARowChangesOnlyUnderItsETag(t *testing.T) {
 	f, ctx := setUp(t), t.Context()
 	p := f.partition
-	etags := must(p.Commit(ctx, storage.Insert("a", storage.Props{"old": storage.Bool(true)})))(t)
-	first := must(p.Get(ctx, "a"))(t)
-	equal(t, "ETags", etags, []string{first.ETag})
+	etags := expect.Must(p.Commit(ctx, storage.Insert("a", storage.Props{"old": storage.Bool(true)})))(t)
+	first := expect.Must(p.Get(ctx, "a"))(t)
+	expect.Equal(t, "ETags", etags, []string{first.ETag})
 	if first.Timestamp.IsZero() {
 		t.Error("the row has no Timestamp")
 	}
-	wantError(t, errorOf(p.Commit(ctx, storage.Insert("a", count(9)))), storage.ErrConflict)
+	expect.ErrorIs(t, errorOf(p.Commit(ctx, storage.Insert("a", count(9)))), storage.ErrConflict)
 
-	must(p.Commit(ctx, storage.Put("a", first, count(1))))(t)
-	wantError(t, errorOf(p.Commit(ctx, storage.Put("a", first, count(9)))), storage.ErrConflict)
-	wantError(t, errorOf(p.Commit(ctx, storage.Delete(first))), storage.ErrConflict)
-	wantError(t, errorOf(p.Commit(ctx, storage.Put("a", &storage.Row{Key: "a"}, count(9)))), storage.ErrConflict)
-	second := must(p.Get(ctx, "a"))(t)
-	equal(t, "properties", second.Props, count(1))
+	expect.Must(p.Commit(ctx, storage.Put("a", first, count(1))))(t)
+	expect.ErrorIs(t, errorOf(p.Commit(ctx, storage.Put("a", first, count(9)))), storage.ErrConflict)
+	expect.ErrorIs(t, errorOf(p.Commit(ctx, storage.Delete(first))), storage.ErrConflict)
+	expect.ErrorIs(t, errorOf(p.Commit(ctx, storage.Put("a", &storage.Row{Key: "a"}, count(9)))), storage.ErrConflict)
+	second := expect.Must(p.Get(ctx, "a"))(t)
+	expect.Equal(t, "properties", second.Props, count(1))
 
-	must(p.Commit(ctx, storage.Delete(second)))(t)
-	wantError(t, errorOf(p.Get(ctx, "a")), storage.ErrNotFound)
-	wantError(t, errorOf(p.Commit(ctx, storage.Put("a", second, count(9)))), storage.ErrNotFound)
-	equal(t, "row found", must(p.Find(ctx, "a"))(t), nil)
+	expect.Must(p.Commit(ctx, storage.Delete(second)))(t)
+	expect.ErrorIs(t, errorOf(p.Get(ctx, "a")), storage.ErrNotFound)
+	expect.ErrorIs(t, errorOf(p.Commit(ctx, storage.Put("a", second, count(9)))), storage.ErrNotFound)
+	expect.Equal(t, "row found", expect.Must(p.Find(ctx, "a"))(t), nil)
 
-	must(p.Commit(ctx, storage.Upsert("a", count(2))))(t)
-	must(p.Commit(ctx, storage.Upsert("a", count(3))))(t)
-	equal(t, "rows", f.counts(t), map[string]int64{"a": 3})
+	expect.Must(p.Commit(ctx, storage.Upsert("a", count(2))))(t)
+	expect.Must(p.Commit(ctx, storage.Upsert("a", count(3))))(t)
+	expect.Equal(t, "rows", f.counts(t), map[string]int64{"a": 3})
 }
 
 func TestAwkwardKeysWorkInEveryCall(t *testing.T) {
@@ -51,7 +52,7 @@ func TestAwkwardKeysWorkInEveryCall(t *testing.T) {
 		"x' or RowKey ne '", "{a}", "$batch", " a ", strings.Repeat("k", storage.MaxKeyLength), strings.Repeat("語", storage.MaxKeyLength),
 	} {
 		t.Run(string([]rune(key + "________")[:8]), func(t *testing.T) {
-			check(t, storage.CheckKey(key))
+			expect.NoError(t, storage.CheckKey(key))
 			p := f.table.Partition(key)
 			stored := func(want int64) *storage.Row {
 				t.Helper()
@@ -60,21 +61,21 @@ func TestAwkwardKeysWorkInEveryCall(t *testing.T) {
 				if len(rows) != 1 || rows[0].Partition != key || rows[0].Key != key || rows[0].Props.Int("n") != want {
 					t.Fatalf("the query returned %+v, want the one row with n = %d", rows, want)
 				}
-				equal(t, "row read by key", must(p.Get(ctx, key))(t), rows[0])
+				expect.Equal(t, "row read by key", expect.Must(p.Get(ctx, key))(t), rows[0])
 				return rows[0]
 			}
 			// With company, a write travels in a transaction.
 			for _, company := range [][]storage.Write{nil, {storage.Upsert("other", nil)}} {
 				commit := func(w storage.Write) {
 					t.Helper()
-					must(p.Commit(ctx, append([]storage.Write{w}, company...)...))(t)
+					expect.Must(p.Commit(ctx, append([]storage.Write{w}, company...)...))(t)
 				}
 				commit(storage.Insert(key, count(1)))
 				commit(storage.Put(key, stored(1), count(2)))
 				stored(2)
 				commit(storage.Upsert(key, count(3)))
 				commit(storage.Delete(stored(3)))
-				wantError(t, errorOf(p.Get(ctx, key)), storage.ErrNotFound)
+				expect.ErrorIs(t, errorOf(p.Get(ctx, key)), storage.ErrNotFound)
 			}
 		})
 	}
@@ -88,8 +89,8 @@ func TestValuesComeBackAsTheyWereWritten(t *testing.T) {
 		"lastExact":  storage.Int(1 << 53),
 		"int64":      storage.Int(1<<53 + 1),
 		"maxInt64":   storage.Int(math.MaxInt64),
-		"fraction":   must(storage.Number("0.1"))(t),
-		"huge":       must(storage.Number("1e300"))(t),
+		"fraction":   expect.Must(storage.Number("0.1"))(t),
+		"huge":       expect.Must(storage.Number("1e300"))(t),
 		"yes":        storage.Bool(true),
 		"empty":      storage.String(""),
 		"digits":     storage.String("123"),
@@ -101,30 +102,30 @@ func TestValuesComeBackAsTheyWereWritten(t *testing.T) {
 		"guid":       {Type: storage.TypeGUID, JSON: `"c9da6455-213d-42c9-9a79-3e9149a57833"`},
 		"when":       {Type: storage.TypeDateTime, JSON: `"2027-01-01T10:00:00.1234567Z"`},
 	}
-	must(f.partition.Commit(ctx, storage.Insert("alone", props)))(t)
-	must(f.partition.Commit(ctx, storage.Insert("inserted", props), storage.Upsert("replaced", props)))(t)
+	expect.Must(f.partition.Commit(ctx, storage.Insert("alone", props)))(t)
+	expect.Must(f.partition.Commit(ctx, storage.Insert("inserted", props), storage.Upsert("replaced", props)))(t)
 	rows := collect(t, f.table.Scan(ctx, storage.Query{}))
-	equal(t, "keys", keysOf(rows), []string{"alone", "inserted", "replaced"})
+	expect.Equal(t, "keys", keysOf(rows), []string{"alone", "inserted", "replaced"})
 	for _, row := range rows {
-		equal(t, row.Key+" in a query", row.Props, props)
-		equal(t, row.Key+" by key", must(f.partition.Get(ctx, row.Key))(t).Props, props)
+		expect.Equal(t, row.Key+" in a query", row.Props, props)
+		expect.Equal(t, row.Key+" by key", expect.Must(f.partition.Get(ctx, row.Key))(t).Props, props)
 	}
 }
 
 func TestAzuresOwnClientReadsWhatWasWritten(t *testing.T) {
 	f, ctx := setUp(t), t.Context()
 	props := storage.Props{"big": storage.Int(1<<53 + 1), "name": storage.String("o'b")}
-	must(f.partition.Commit(ctx, storage.Upsert("o''b", props), storage.Upsert("50%25", props)))(t)
+	expect.Must(f.partition.Commit(ctx, storage.Upsert("o''b", props), storage.Upsert("50%25", props)))(t)
 
-	client := must(aztables.NewServiceClientFromConnectionString(f.Direct, nil))(t).NewClient(tableName)
-	page := must(client.NewListEntitiesPager(nil).NextPage(ctx))(t)
+	client := expect.Must(aztables.NewServiceClientFromConnectionString(f.Direct, nil))(t).NewClient(tableName)
+	page := expect.Must(client.NewListEntitiesPager(nil).NextPage(ctx))(t)
 	var got [][4]any
 	for _, entity := range page.Entities {
 		var fields map[string]any
-		check(t, json.Unmarshal(entity, &fields))
+		expect.NoError(t, json.Unmarshal(entity, &fields))
 		got = append(got, [4]any{fields["RowKey"], fields["name"], fields["big"], fields["big@odata.type"]})
 	}
-	equal(t, "rows", got, [][4]any{{"50%25", "o'b", "9007199254740993", "Edm.Int64"}, {"o''b", "o'b", "9007199254740993", "Edm.Int64"}})
+	expect.Equal(t, "rows", got, [][4]any{{"50%25", "o'b", "9007199254740993", "Edm.Int64"}, {"o''b", "o'b", "9007199254740993", "Edm.Int64"}})
 }
 
 func TestLongTextAndBytesSpanProperties(t *testing.T) {
@@ -136,33 +137,33 @@ func TestLongTextAndBytesSpanProperties(t *testing.T) {
 	column.SetLong(props, "text", text)
 	column.SetBytes(props, "data", data)
 	props.SetTime("at", at)
-	check(t, column.CheckRow(props, 0, 0))
-	must(f.partition.Commit(ctx, storage.Insert("a", props)))(t)
+	expect.NoError(t, column.CheckRow(props, 0, 0))
+	expect.Must(f.partition.Commit(ctx, storage.Insert("a", props)))(t)
 
-	got := must(f.partition.Get(ctx, "a"))(t).Props
+	got := expect.Must(f.partition.Get(ctx, "a"))(t).Props
 	if column.Long(got, "text") != text || !bytes.Equal(column.Bytes(got, "data"), data) {
 		t.Error("the text or the bytes changed")
 	}
-	equal(t, "time", got.Time("at"), at)
+	expect.Equal(t, "time", got.Time("at"), at)
 }
 
 func TestAWriteWhoseReplyIsLostIsAConflict(t *testing.T) {
 	f := setUp(t)
 	f.once(proxy.InsertEntity, loseReply)
-	wantError(t, errorOf(f.partition.Commit(t.Context(), storage.Insert("a", count(1)))), storage.ErrConflict)
-	equal(t, "rows", f.counts(t), map[string]int64{"a": 1})
+	expect.ErrorIs(t, errorOf(f.partition.Commit(t.Context(), storage.Insert("a", count(1)))), storage.ErrConflict)
+	expect.Equal(t, "rows", f.counts(t), map[string]int64{"a": 1})
 }
 
 func TestARowWithAnEmptyKeyCanBeReadAndChanged(t *testing.T) {
 	f, ctx := setUp(t), t.Context()
 	for _, at := range [][2]string{{"p", ""}, {"", "a"}} {
 		p, key := f.table.Partition(at[0]), at[1]
-		must(p.Commit(ctx, storage.Insert(key, count(1))))(t)
-		must(p.Commit(ctx, storage.Put(key, must(p.Get(ctx, key))(t), count(2))))(t)
-		row := must(p.Get(ctx, key))(t)
-		equal(t, "properties", row.Props, count(2))
-		must(p.Commit(ctx, storage.Delete(row)))(t)
-		wantError(t, errorOf(p.Get(ctx, key)), storage.ErrNotFound)
+		expect.Must(p.Commit(ctx, storage.Insert(key, count(1))))(t)
+		expect.Must(p.Commit(ctx, storage.Put(key, expect.Must(p.Get(ctx, key))(t), count(2))))(t)
+		row := expect.Must(p.Get(ctx, key))(t)
+		expect.Equal(t, "properties", row.Props, count(2))
+		expect.Must(p.Commit(ctx, storage.Delete(row)))(t)
+		expect.ErrorIs(t, errorOf(p.Get(ctx, key)), storage.ErrNotFound)
 	}
 }
 

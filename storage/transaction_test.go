@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/test/expect"
 	"github.com/stokerhq/stoker/test/proxy"
 )
 
@@ -12,15 +13,15 @@ func TestATransactionReturnsItsETagsInOrder(t *testing.T) {
 	f, ctx := setUp(t), t.Context()
 	p := f.partition
 	fill(t, p, "put", "delete")
-	etags := must(p.Commit(ctx,
+	etags := expect.Must(p.Commit(ctx,
 		storage.Insert("insert", count(1)),
-		storage.Delete(must(p.Get(ctx, "delete"))(t)),
-		storage.Put("put", must(p.Get(ctx, "put"))(t), count(2)),
+		storage.Delete(expect.Must(p.Get(ctx, "delete"))(t)),
+		storage.Put("put", expect.Must(p.Get(ctx, "put"))(t), count(2)),
 		storage.Upsert("upsert", count(3)),
 	))(t)
-	equal(t, "rows", f.counts(t), map[string]int64{"insert": 1, "put": 2, "upsert": 3})
+	expect.Equal(t, "rows", f.counts(t), map[string]int64{"insert": 1, "put": 2, "upsert": 3})
 	for i, key := range map[int]string{0: "insert", 2: "put", 3: "upsert"} {
-		equal(t, "ETag of "+key, etags[i], must(p.Get(ctx, key))(t).ETag)
+		expect.Equal(t, "ETag of "+key, etags[i], expect.Must(p.Get(ctx, key))(t).ETag)
 	}
 }
 
@@ -28,8 +29,8 @@ func TestOneStaleRowFailsTheWholeTransaction(t *testing.T) {
 	f, ctx := setUp(t), t.Context()
 	p := f.partition
 	fill(t, p, "changed", "gone")
-	changed, gone := must(p.Get(ctx, "changed"))(t), must(p.Get(ctx, "gone"))(t)
-	must(p.Commit(ctx, storage.Upsert("changed", count(1)), storage.Delete(gone)))(t)
+	changed, gone := expect.Must(p.Get(ctx, "changed"))(t), expect.Must(p.Get(ctx, "gone"))(t)
+	expect.Must(p.Commit(ctx, storage.Upsert("changed", count(1)), storage.Delete(gone)))(t)
 
 	for name, w := range map[string]storage.Write{
 		"insert of a row that exists": storage.Insert("changed", count(9)),
@@ -43,7 +44,7 @@ func TestOneStaleRowFailsTheWholeTransaction(t *testing.T) {
 			if _, err := p.Commit(ctx, storage.Insert("before", nil), w, storage.Insert("after", nil)); !storage.Stale(err) {
 				t.Errorf("got %v, want a stale row", err)
 			}
-			equal(t, "rows", f.counts(t), map[string]int64{"changed": 1})
+			expect.Equal(t, "rows", f.counts(t), map[string]int64{"changed": 1})
 		})
 	}
 }
@@ -54,8 +55,8 @@ func TestAFailureInsideA202IsRetried(t *testing.T) {
 			f := setUp(t)
 			f.once(proxy.Transaction, func(c *proxy.Call, _ func() *proxy.Reply) *proxy.Reply { return c.FailOperation(1, status, code) })
 			fill(t, f.partition, "a", "b")
-			equal(t, "rows", f.counts(t), map[string]int64{"a": 0, "b": 0})
-			equal(t, "tries", f.calls(proxy.Transaction), 2)
+			expect.Equal(t, "rows", f.counts(t), map[string]int64{"a": 0, "b": 0})
+			expect.Equal(t, "tries", f.calls(proxy.Transaction), 2)
 		})
 	}
 }
@@ -69,8 +70,8 @@ func TestAShort202IsALostReply(t *testing.T) {
 				reply.Body = reply.Body[:int(kept*float64(len(reply.Body)))]
 				return reply
 			})
-			wantError(t, errorOf(f.partition.Commit(t.Context(), inserts("a", "b")...)), storage.ErrConflict)
-			equal(t, "rows", f.counts(t), map[string]int64{"a": 0, "b": 0})
+			expect.ErrorIs(t, errorOf(f.partition.Commit(t.Context(), inserts("a", "b")...)), storage.ErrConflict)
+			expect.Equal(t, "rows", f.counts(t), map[string]int64{"a": 0, "b": 0})
 		})
 	}
 }
@@ -85,14 +86,14 @@ func TestWritesThatCannotBeATransactionAreRefusedUnsent(t *testing.T) {
 			t.Errorf("%s: got %v, want a refusal", name, err)
 		}
 	}
-	equal(t, "calls", f.Proxy.Stats().Calls, 0)
+	expect.Equal(t, "calls", f.Proxy.Stats().Calls, 0)
 }
 
 func TestTheZeroWriteChangesNothing(t *testing.T) {
 	f, ctx := setUp(t), t.Context()
-	equal(t, "ETags", must(f.partition.Commit(ctx, storage.Write{}))(t), []string{""})
-	equal(t, "calls", f.Proxy.Stats().Calls, 0)
+	expect.Equal(t, "ETags", expect.Must(f.partition.Commit(ctx, storage.Write{}))(t), []string{""})
+	expect.Equal(t, "calls", f.Proxy.Stats().Calls, 0)
 
-	etags := must(f.partition.Commit(ctx, storage.Write{}, storage.Insert("a", count(1)), storage.Write{}))(t)
-	equal(t, "ETags", etags, []string{"", must(f.partition.Get(ctx, "a"))(t).ETag, ""})
+	etags := expect.Must(f.partition.Commit(ctx, storage.Write{}, storage.Insert("a", count(1)), storage.Write{}))(t)
+	expect.Equal(t, "ETags", etags, []string{"", expect.Must(f.partition.Get(ctx, "a"))(t).ETag, ""})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/stokerhq/stoker/internal/column"
 	"github.com/stokerhq/stoker/internal/parallel"
 	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/test/expect"
 	"github.com/stokerhq/stoker/test/proxy"
 )
 
@@ -36,18 +37,18 @@ func reads(f *fixture) int { return f.calls(proxy.GetEntity) + f.calls(proxy.Que
 func TestUpdateFillsTransactionsAndRemembersWhatItWrote(t *testing.T) {
 	f, ctx := setUp(t), t.Context()
 	v, keys := f.partition.View(), numbered(250)
-	check(t, v.UpdateEach(ctx, slices.Concat(keys, keys), addOnce("first")))
-	equal(t, "transactions", f.calls(proxy.Transaction), 3)
-	equal(t, "written", v.Written(keys[249]), true)
+	expect.NoError(t, v.UpdateEach(ctx, slices.Concat(keys, keys), addOnce("first")))
+	expect.Equal(t, "transactions", f.calls(proxy.Transaction), 3)
+	expect.Equal(t, "written", v.Written(keys[249]), true)
 
 	f.Proxy.ResetStats()
-	check(t, v.UpdateEach(ctx, keys, addOnce("second")))
-	equal(t, "calls", f.Proxy.Stats().ByOperation, map[proxy.Operation]int{proxy.Transaction: 3})
-	equal(t, "rows", f.counts(t), all(keys, 2))
+	expect.NoError(t, v.UpdateEach(ctx, keys, addOnce("second")))
+	expect.Equal(t, "calls", f.Proxy.Stats().ByOperation, map[proxy.Operation]int{proxy.Transaction: 3})
+	expect.Equal(t, "rows", f.counts(t), all(keys, 2))
 
-	check(t, v.UpdateEach(ctx, keys, func(_ string, row *storage.Row) storage.Write { return storage.Delete(row) }))
-	equal(t, "rows after deleting", f.counts(t), all(nil, 0))
-	equal(t, "known to be absent", v.Holds(keys[0]) && v.Row(keys[0]) == nil, true)
+	expect.NoError(t, v.UpdateEach(ctx, keys, func(_ string, row *storage.Row) storage.Write { return storage.Delete(row) }))
+	expect.Equal(t, "rows after deleting", f.counts(t), all(nil, 0))
+	expect.Equal(t, "known to be absent", v.Holds(keys[0]) && v.Row(keys[0]) == nil, true)
 }
 
 func TestUpdateSplitsLargeRowsByBytes(t *testing.T) {
@@ -55,10 +56,10 @@ func TestUpdateSplitsLargeRowsByBytes(t *testing.T) {
 	props := count(1)
 	column.SetLong(props, "text", strings.Repeat("語", 300_000))
 	v, keys := f.partition.View(), numbered(5)
-	check(t, v.UpdateEach(t.Context(), keys, func(key string, row *storage.Row) storage.Write { return storage.Put(key, row, props) }))
-	equal(t, "a transaction of four rows, and one for the large row that is left", f.calls(proxy.Transaction), 2)
-	equal(t, "single writes", f.calls(proxy.InsertEntity), 0)
-	equal(t, "rows", f.counts(t), all(keys, 1))
+	expect.NoError(t, v.UpdateEach(t.Context(), keys, func(key string, row *storage.Row) storage.Write { return storage.Put(key, row, props) }))
+	expect.Equal(t, "a transaction of four rows, and one for the large row that is left", f.calls(proxy.Transaction), 2)
+	expect.Equal(t, "single writes", f.calls(proxy.InsertEntity), 0)
+	expect.Equal(t, "rows", f.counts(t), all(keys, 1))
 }
 
 func TestARowThatIsRefusedFailsAlone(t *testing.T) {
@@ -82,21 +83,21 @@ func TestARowThatIsRefusedFailsAlone(t *testing.T) {
 				}
 				return storage.Put(key, row, count(1))
 			})
-			wantError(t, err, storage.ErrInvalid)
-			check(t, v.IgnoreRejected(err))
-			wantError(t, f.partition.View().IgnoreRejected(err), storage.ErrInvalid)
+			expect.ErrorIs(t, err, storage.ErrInvalid)
+			expect.NoError(t, v.IgnoreRejected(err))
+			expect.ErrorIs(t, f.partition.View().IgnoreRejected(err), storage.ErrInvalid)
 			want := all(keys, 1)
 			for _, key := range keys {
 				if slices.Contains(bad, key) {
 					delete(want, key)
 					wantText(t, v.Rejected(key), "PropertyNameInvalid")
 				}
-				equal(t, key+" is written or rejected", v.Written(key), v.Rejected(key) == nil)
+				expect.Equal(t, key+" is written or rejected", v.Written(key), v.Rejected(key) == nil)
 			}
-			equal(t, "rows", f.counts(t), want)
+			expect.Equal(t, "rows", f.counts(t), want)
 
-			check(t, v.UpdateEach(t.Context(), bad, addOnce("mended")))
-			check(t, v.Rejected(bad[0]))
+			expect.NoError(t, v.UpdateEach(t.Context(), bad, addOnce("mended")))
+			expect.NoError(t, v.Rejected(bad[0]))
 		})
 	}
 }
@@ -105,25 +106,25 @@ func TestAKeyThatNoRowCanHaveIsRejectedAndNeverSent(t *testing.T) {
 	f, ctx := setUp(t), t.Context()
 	bad := []string{"a/b", "a#b", "\x00", strings.Repeat("z", storage.MaxKeyLength+1)}
 	v := f.partition.View()
-	wantError(t, v.UpdateEach(ctx, slices.Concat(bad, []string{"a", "b"}), addOnce("mark")), storage.ErrInvalid)
-	equal(t, "rows", f.counts(t), map[string]int64{"a": 1, "b": 1})
+	expect.ErrorIs(t, v.UpdateEach(ctx, slices.Concat(bad, []string{"a", "b"}), addOnce("mark")), storage.ErrInvalid)
+	expect.Equal(t, "rows", f.counts(t), map[string]int64{"a": 1, "b": 1})
 
 	f.Proxy.ResetStats()
 	for _, key := range bad {
 		wantText(t, v.Rejected(key), "the RowKey ")
-		wantError(t, errorOf(f.partition.Get(ctx, key)), storage.ErrNotFound)
+		expect.ErrorIs(t, errorOf(f.partition.Get(ctx, key)), storage.ErrNotFound)
 		wantText(t, errorOf(f.table.Partition(key).Commit(ctx, inserts("a")...)), "the PartitionKey ")
 	}
-	equal(t, "calls", f.Proxy.Stats().Calls, 0)
+	expect.Equal(t, "calls", f.Proxy.Stats().Calls, 0)
 }
 
 func TestUpdateWritesKeysThatAzuriteRefusesInATransaction(t *testing.T) {
 	f := setUp(t)
 	keys := []string{"a", "line\u2028separator", "z"}
 	for _, mark := range []string{"first", "second"} {
-		check(t, f.partition.View().UpdateEach(t.Context(), keys, addOnce(mark)))
+		expect.NoError(t, f.partition.View().UpdateEach(t.Context(), keys, addOnce(mark)))
 	}
-	equal(t, "rows", f.counts(t), all(keys, 2))
+	expect.Equal(t, "rows", f.counts(t), all(keys, 2))
 }
 
 func TestOnlyTheRowThatChangedIsDecidedAgain(t *testing.T) {
@@ -135,49 +136,49 @@ func TestOnlyTheRowThatChangedIsDecidedAgain(t *testing.T) {
 			f, ctx := setUp(t), t.Context()
 			v, keys := f.partition.View(), numbered(10)
 			fill(t, f.partition, keys...)
-			check(t, v.Read(ctx, keys...))
-			must(f.direct(t).Commit(ctx, change(v.Row(keys[6]))))(t)
+			expect.NoError(t, v.Read(ctx, keys...))
+			expect.Must(f.direct(t).Commit(ctx, change(v.Row(keys[6]))))(t)
 
 			var decided []string
-			check(t, v.UpdateEach(ctx, keys, func(key string, row *storage.Row) storage.Write {
+			expect.NoError(t, v.UpdateEach(ctx, keys, func(key string, row *storage.Row) storage.Write {
 				decided = append(decided, key)
 				return addOnce("mark")(key, row)
 			}))
-			equal(t, "decisions", decided, slices.Concat(keys, keys[6:7]))
-			equal(t, "rows", f.counts(t), all(keys, 1))
+			expect.Equal(t, "decisions", decided, slices.Concat(keys, keys[6:7]))
+			expect.Equal(t, "rows", f.counts(t), all(keys, 1))
 		})
 	}
 }
 
 func TestACommittedUpdateWhoseReplyIsLostCountsOnce(t *testing.T) {
 	f, ctx := setUp(t), t.Context()
-	must(f.partition.Commit(ctx, storage.Insert("a", count(4))))(t)
+	expect.Must(f.partition.Commit(ctx, storage.Insert("a", count(4))))(t)
 	f.once(proxy.UpdateEntity, loseReply)
-	check(t, f.partition.View().UpdateEach(ctx, []string{"a"}, addOnce("mark")))
-	equal(t, "rows", f.counts(t), map[string]int64{"a": 5})
+	expect.NoError(t, f.partition.View().UpdateEach(ctx, []string{"a"}, addOnce("mark")))
+	expect.Equal(t, "rows", f.counts(t), map[string]int64{"a": 5})
 }
 
 func TestTroubleWithStorageRejectsNoRow(t *testing.T) {
 	f := setUp(t)
 	f.once(proxy.Transaction, failWith(http.StatusForbidden, "AuthorizationFailure"))
 	v := f.partition.View()
-	wantError(t, v.UpdateEach(t.Context(), []string{"a", "b"}, addOnce("mark")), storage.ErrUnavailable)
-	check(t, errors.Join(v.Rejected("a"), v.Rejected("b")))
+	expect.ErrorIs(t, v.UpdateEach(t.Context(), []string{"a", "b"}, addOnce("mark")), storage.ErrUnavailable)
+	expect.NoError(t, errors.Join(v.Rejected("a"), v.Rejected("b")))
 }
 
 func TestADecisionThatFailsWritesNothing(t *testing.T) {
 	f, ctx := setUp(t), t.Context()
 	v, undecided := f.partition.View(), errors.New("undecided")
-	wantError(t, v.Update(ctx, []string{"a"}, func([]string) ([]storage.Write, error) { return inserts("a"), undecided }), undecided)
-	wantError(t, v.Transact(ctx, func() ([]storage.Write, error) { return inserts("a"), undecided }), undecided)
-	equal(t, "rows", f.counts(t), all(nil, 0))
+	expect.ErrorIs(t, v.Update(ctx, []string{"a"}, func([]string) ([]storage.Write, error) { return inserts("a"), undecided }), undecided)
+	expect.ErrorIs(t, v.Transact(ctx, func() ([]storage.Write, error) { return inserts("a"), undecided }), undecided)
+	expect.Equal(t, "rows", f.counts(t), all(nil, 0))
 }
 
 func TestAWriterThatAlwaysLosesGivesUpAsUnavailable(t *testing.T) {
 	f, ctx := setUp(t, impatient), t.Context()
 	rival := f.direct(t)
-	wantError(t, f.partition.View().UpdateEach(ctx, []string{"a"}, func(key string, row *storage.Row) storage.Write {
-		must(rival.Commit(ctx, storage.Upsert(key, count(0))))(t)
+	expect.ErrorIs(t, f.partition.View().UpdateEach(ctx, []string{"a"}, func(key string, row *storage.Row) storage.Write {
+		expect.Must(rival.Commit(ctx, storage.Upsert(key, count(0))))(t)
 		return storage.Put(key, row, count(1))
 	}), storage.ErrUnavailable)
 }
@@ -196,7 +197,7 @@ func (f *fixture) compete(t *testing.T, writers, jobs int, do func(ctx context.C
 	faults := proxy.Mixed(0.15)
 	faults.Seed = 1
 	f.Proxy.SetFaults(faults)
-	check(t, parallel.Each(t.Context(), writers, writers*jobs, func(ctx context.Context, i int) error {
+	expect.NoError(t, parallel.Each(t.Context(), writers, writers*jobs, func(ctx context.Context, i int) error {
 		return do(ctx, f.partition.View(), fmt.Sprintf("job%d", i))
 	}))
 	if met := f.Proxy.Stats().Faults; len(met) < 4 {
@@ -211,7 +212,7 @@ func TestConcurrentUpdatesUnderFaultsEachCountOnce(t *testing.T) {
 		v.Guess(keys...)
 		return v.UpdateEach(ctx, keys, addOnce(job))
 	})
-	equal(t, "rows", f.counts(t), all(keys, 24))
+	expect.Equal(t, "rows", f.counts(t), all(keys, 24))
 }
 
 func TestConcurrentTransactionsUnderFaultsKeepReceiptsAndTotalTogether(t *testing.T) {
@@ -232,7 +233,7 @@ func TestConcurrentTransactionsUnderFaultsKeepReceiptsAndTotalTogether(t *testin
 		})
 	})
 	counts := f.counts(t)
-	equal(t, "total and receipts", [2]int64{counts["total"], int64(len(counts) - 1)}, [2]int64{32, 32})
+	expect.Equal(t, "total and receipts", [2]int64{counts["total"], int64(len(counts) - 1)}, [2]int64{32, 32})
 }
 
 func TestAnAssumptionSparesTheReadOnlyIfAnInsertProvesIt(t *testing.T) {
@@ -240,13 +241,13 @@ func TestAnAssumptionSparesTheReadOnlyIfAnInsertProvesIt(t *testing.T) {
 	update := func(decide func(string, *storage.Row) storage.Write, keys ...string) {
 		v := f.partition.View()
 		v.Assume(keys...)
-		check(t, v.UpdateEach(ctx, keys, decide))
+		expect.NoError(t, v.UpdateEach(ctx, keys, decide))
 	}
 	update(addOnce("first"), "a", "b")
-	equal(t, "reads", reads(f), 0)
+	expect.Equal(t, "reads", reads(f), 0)
 
 	update(addOnce("second"), "0", "b", "c")
-	equal(t, "rows after a wrong assumption", f.counts(t), map[string]int64{"0": 1, "a": 1, "b": 2, "c": 1})
+	expect.Equal(t, "rows after a wrong assumption", f.counts(t), map[string]int64{"0": 1, "a": 1, "b": 2, "c": 1})
 
 	update(func(_ string, row *storage.Row) storage.Write {
 		if row == nil {
@@ -254,12 +255,12 @@ func TestAnAssumptionSparesTheReadOnlyIfAnInsertProvesIt(t *testing.T) {
 		}
 		return storage.Delete(row)
 	}, "0", "a", "absent")
-	equal(t, "rows after deleting what was assumed absent", f.counts(t), map[string]int64{"b": 2, "c": 1})
+	expect.Equal(t, "rows after deleting what was assumed absent", f.counts(t), map[string]int64{"b": 2, "c": 1})
 
 	v := f.partition.View()
 	v.Assume("b")
-	check(t, v.Transact(ctx, func() ([]storage.Write, error) { return []storage.Write{{}}, v.Read(ctx, "b") }))
-	equal(t, "found by a transaction that wrote nothing", v.Row("b") != nil, true)
+	expect.NoError(t, v.Transact(ctx, func() ([]storage.Write, error) { return []storage.Write{{}}, v.Read(ctx, "b") }))
+	expect.Equal(t, "found by a transaction that wrote nothing", v.Row("b") != nil, true)
 }
 
 func TestGuessingStartsAfterAbsentRowsAndStopsAfterAWrongGuess(t *testing.T) {
@@ -268,10 +269,10 @@ func TestGuessingStartsAfterAbsentRowsAndStopsAfterAWrongGuess(t *testing.T) {
 		f.Proxy.ResetStats()
 		v := f.partition.View()
 		v.Guess(keys...)
-		check(t, v.UpdateEach(t.Context(), keys, addOnce("mark")))
+		expect.NoError(t, v.UpdateEach(t.Context(), keys, addOnce("mark")))
 		return reads(f)
 	}
 	got := []bool{readsFor(keys[:10]) > 0, readsFor(keys[10:20]) > 0, readsFor(keys[:10]) > 0, readsFor(keys[20:]) > 0}
-	equal(t, "which batches read", got, []bool{true, false, true, true})
-	equal(t, "rows", f.counts(t), all(keys, 1))
+	expect.Equal(t, "which batches read", got, []bool{true, false, true, true})
+	expect.Equal(t, "rows", f.counts(t), all(keys, 1))
 }

@@ -62,9 +62,7 @@ func setUp(t *testing.T, cfg oc.Config) *fixture {
 }
 
 func (f *fixture) open(connection string) *storage.Account {
-	account := must(storage.Open(storage.Config{ConnectionString: connection, RetryBudget: rig.Patience}))(f.t)
-	f.t.Cleanup(account.Close)
-	return account
+	return rig.Open(f.t, storage.Config{ConnectionString: connection, RetryBudget: rig.Patience})
 }
 
 func (f *fixture) replica() *oc.Store {

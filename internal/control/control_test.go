@@ -10,6 +10,7 @@ import (
 	"github.com/stokerhq/stoker/internal/messaging"
 	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/test/expect"
 	"github.com/stokerhq/stoker/test/rig"
 )
 
@@ -18,17 +19,10 @@ func TestMain(m *testing.M) { rig.Main(m) }
 func setup(t *testing.T) (*control.Store, *storage.Account) {
 	t.Parallel()
 	account, err := storage.Open(storage.Config{ConnectionString: rig.New(t).ConnectionString()})
-	check(t, err)
+	expect.NoError(t, err)
 	_, err = account.Create(t.Context(), append(ledger.Schema(), storage.Queues(jobs.DefaultQueue)...))
-	check(t, err)
+	expect.NoError(t, err)
 	return control.New(account), account
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func TestAPauseHoldsOnlyWhatItNames(t *testing.T) {
@@ -46,7 +40,7 @@ func TestResumeLiftsExactlyOnePause(t *testing.T) {
 	store, _ := setup(t)
 	tenant, narrow := control.Pause{Tenant: "o'neil"}, control.Pause{Tenant: "o'neil", Type: "a/b"}
 	for _, p := range []control.Pause{tenant, tenant, narrow} {
-		check(t, store.Pause(t.Context(), p))
+		expect.NoError(t, store.Pause(t.Context(), p))
 	}
 	if store.Pause(t.Context(), control.Pause{}) == nil {
 		t.Error("a pause that names nothing was accepted")
@@ -64,8 +58,8 @@ func TestResumeLiftsExactlyOnePause(t *testing.T) {
 func TestTheHorizonOnlyRises(t *testing.T) {
 	store, _ := setup(t)
 	now := time.Now()
-	check(t, store.RaiseHorizon(t.Context(), now))
-	check(t, store.RaiseHorizon(t.Context(), now.Add(-time.Hour)))
+	expect.NoError(t, store.RaiseHorizon(t.Context(), now))
+	expect.NoError(t, store.RaiseHorizon(t.Context(), now.Add(-time.Hour)))
 	if got, err := store.Horizon(t.Context()); !got.Equal(now) {
 		t.Errorf("the horizon is %v, %v; want %v", got, err, now)
 	}
@@ -77,14 +71,14 @@ func TestACheckpointAdvancesOnlyFromWhereItWasRead(t *testing.T) {
 	state := `"` + strings.Repeat("x", 400_000) + `"`
 	for range 2 { // an insert, and then an update
 		point, err := store.Checkpoint(t.Context(), job)
-		check(t, err)
+		expect.NoError(t, err)
 		point.State = []byte(state)
-		check(t, store.Advance(t.Context(), point))
+		expect.NoError(t, store.Advance(t.Context(), point))
 		if err := store.Advance(t.Context(), point); !storage.Stale(err) {
 			t.Errorf("advancing again gives %v", err)
 		}
 	}
-	check(t, store.Advance(t.Context(), control.Checkpoint{Job: jobs.Receipt{ID: "other"}}))
+	expect.NoError(t, store.Advance(t.Context(), control.Checkpoint{Job: jobs.Receipt{ID: "other"}}))
 	if all, err := store.Checkpoints(t.Context(), "run"); len(all) != 1 || all[0].Job != job || string(all[0].State) != state {
 		t.Errorf("got %d checkpoints, %v", len(all), err)
 	}
@@ -93,8 +87,8 @@ func TestACheckpointAdvancesOnlyFromWhereItWasRead(t *testing.T) {
 func TestMeasuringCountsHiddenMessagesAndTakesNone(t *testing.T) {
 	_, account := setup(t)
 	queue := messaging.Open(account, jobs.DefaultQueue)
-	check(t, queue.Send(t.Context(), "{}", 0))
-	check(t, queue.Send(t.Context(), "{}", time.Hour))
+	expect.NoError(t, queue.Send(t.Context(), "{}", 0))
+	expect.NoError(t, queue.Send(t.Context(), "{}", time.Hour))
 	for range 2 {
 		if b, err := control.Measure(t.Context(), queue); err != nil || b.Depth != 2 || b.Visible != 1 || b.Oldest.IsZero() || !b.Expires.IsZero() {
 			t.Errorf("got %+v, %v", b, err)

@@ -52,10 +52,7 @@ func (h *Harness) Connect(p *proxy.Proxy) *storage.Account {
 
 func (h *Harness) open(connection string) *storage.Account {
 	h.t.Helper()
-	account, err := storage.Open(storage.Config{ConnectionString: connection})
-	h.Check(err)
-	h.t.Cleanup(account.Close)
-	return account
+	return rig.Open(h.t, storage.Config{ConnectionString: connection})
 }
 
 func (h *Harness) newWorker(cfg worker.Config) *worker.Worker {

@@ -1,15 +1,13 @@
 package messaging_test
 
 import (
-	"errors"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/stokerhq/stoker/internal/messaging"
 	"github.com/stokerhq/stoker/storage"
+	"github.com/stokerhq/stoker/test/expect"
 	"github.com/stokerhq/stoker/test/proxy"
 	"github.com/stokerhq/stoker/test/rig"
 )
@@ -25,15 +23,14 @@ type fixture struct {
 func setUp(t *testing.T) *fixture {
 	t.Helper()
 	r := rig.New(t)
-	account := must(storage.Open(storage.Config{ConnectionString: r.ConnectionString(), RetryBudget: rig.Patience}))(t)
-	t.Cleanup(account.Close)
-	must(account.Create(t.Context(), storage.Queues("jobs")))(t)
+	account := rig.Open(t, storage.Config{ConnectionString: r.ConnectionString(), RetryBudget: rig.Patience})
+	expect.Must(account.Create(t.Context(), storage.Queues("jobs")))(t)
 	return &fixture{Account: r, queue: messaging.Open(account, "jobs")}
 }
 
 func (f *fixture) receive(t *testing.T) *messaging.Message {
 	t.Helper()
-	messages := must(f.queue.Receive(t.Context(), 100, time.Minute))(t)
+	messages := expect.Must(f.queue.Receive(t.Context(), 100, time.Minute))(t)
 	if len(messages) != 1 {
 		t.Fatalf("received %d messages, want 1", len(messages))
 	}
@@ -57,33 +54,4 @@ func loseReply(_ *proxy.Call, forward func() *proxy.Reply) *proxy.Reply {
 
 func failWith(status int, code string) proxy.Hook {
 	return func(c *proxy.Call, _ func() *proxy.Reply) *proxy.Reply { return c.Fail(status, code) }
-}
-
-func must[T any](v T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		check(t, err)
-		return v
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantError(t *testing.T, err, want error) {
-	t.Helper()
-	if !errors.Is(err, want) {
-		t.Errorf("got the error %v, want %q", err, want)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%.2000s", what, diff)
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stokerhq/stoker/internal/azurite"
+	"github.com/stokerhq/stoker/storage"
 	"github.com/stokerhq/stoker/test/proxy"
 )
 
@@ -36,6 +37,17 @@ func New(t testing.TB) *Account {
 	a := &Account{Direct: endpoints.ConnectionString(), t: t, endpoints: endpoints}
 	a.Proxy = a.NewProxy()
 	return a
+}
+
+// Open connects to an account until the test ends.
+func Open(t testing.TB, cfg storage.Config) *storage.Account {
+	t.Helper()
+	account, err := storage.Open(cfg)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(account.Close)
+	return account
 }
 
 // ConnectionString leads through the proxy.
