@@ -31,6 +31,7 @@ func (s *Store) inParts(ctx context.Context, c jobs.Collection, items [][]*edit,
 	try := func(part [][]*edit, maxBytes int64) error {
 		session := collection.Open(s.account, c)
 		session.Retention = s.retention
+		session.Watermarks = s.watermarks
 		session.MaxReadBytes = maxBytes
 		return commit(session, part)
 	}

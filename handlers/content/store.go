@@ -11,6 +11,7 @@ import (
 
 	"github.com/stokerhq/stoker/internal/collection"
 	"github.com/stokerhq/stoker/internal/history"
+	"github.com/stokerhq/stoker/internal/ledger"
 	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/storage"
 )
@@ -23,12 +24,19 @@ type Store struct {
 	observers []collection.Observer
 
 	largeParts *semaphore.Weighted
+	watermarks *ledger.WatermarkReader
 }
 
 // NewStore returns the store of an account. It fails if counters make no keys.
 func NewStore(account *storage.Account, counters Counters) (*Store, error) {
 	counters = counters.withDefaults()
-	return &Store{account: account, counters: counters, largeParts: semaphore.NewWeighted(largeParts)}, counters.validate()
+	store := &Store{
+		account:    account,
+		counters:   counters,
+		largeParts: semaphore.NewWeighted(largeParts),
+		watermarks: ledger.NewWatermarkReader(account),
+	}
+	return store, counters.validate()
 }
 
 // Item is a row of content.

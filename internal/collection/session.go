@@ -34,6 +34,9 @@ type Session struct {
 	// Retention matters only if it is off. The session then keeps no versions.
 	Retention history.Retention
 
+	// Watermarks may be replaced by a reader that other sessions share.
+	Watermarks *ledger.WatermarkReader
+
 	history *history.Store
 	table   *storage.Table
 	rows    *storage.View
@@ -47,6 +50,7 @@ func Open(account *storage.Account, c jobs.Collection) *Session {
 	media := mediaindex.Open(account, c.Tenant)
 	return &Session{
 		Collection: c,
+		Watermarks: ledger.NewWatermarkReader(account),
 		history:    history.Open(account, c),
 		table:      account.Table(Table),
 		rows:       account.Table(Table).Partition(c.Partition()).View(),

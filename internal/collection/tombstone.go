@@ -34,7 +34,7 @@ func (c *commit) writeTombstones(ctx context.Context, ids []string, kind deleteK
 	}
 	// The watermark goes first. A save that finds it low after its insert relies
 	// on any later delete to see that row.
-	if err := c.raiseWatermark(ctx, latest); err != nil {
+	if err := ledger.RaiseWatermark(ctx, c.ledger, c.Type, latest); err != nil {
 		return err
 	}
 
@@ -78,35 +78,16 @@ func withTombstone(item Item, rank Rank) (Entry, bool) {
 	return entry, true
 }
 
-// watermarkKey is the RowKey of the collection's watermark: a time that none of
-// its tombstones is after. One read of it spares a batch the reads of its entries.
-func (s *Session) watermarkKey() string { return ledger.WatermarkKey(s.Type) }
-
-// watermarkOf returns Unix nanoseconds, or -1 if nothing was ever deleted.
-func watermarkOf(row *storage.Row) int64 {
-	if row == nil {
-		return -1
-	}
-	return row.Props.Int("nanos")
-}
-
-func (s *Session) raiseWatermark(ctx context.Context, nanos int64) error {
-	return s.ledger.UpdateEach(ctx, []string{s.watermarkKey()}, func(key string, row *storage.Row) storage.Write {
-		if watermarkOf(row) >= nanos {
-			return storage.Write{}
-		}
-		return storage.Put(key, row, storage.Props{"nanos": storage.Int(nanos)})
-	})
-}
-
-// belowWatermark reads the watermark, and returns the items whose time a tombstone could cover.
+// belowWatermark returns the items whose time a tombstone could cover. It reads
+// the collection's watermark: a time that none of its tombstones is after. That
+// one read spares a batch the reads of its entries.
 func (s *Session) belowWatermark(ctx context.Context, ids []string, nanos func(id string) int64) ([]string, error) {
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	if err := s.ledger.Reread(ctx, s.watermarkKey()); err != nil {
+	watermark, err := s.Watermarks.Read(ctx, s.Tenant, s.Type)
+	if err != nil {
 		return nil, err
 	}
-	watermark := watermarkOf(s.ledger.Row(s.watermarkKey()))
 	return filter(ids, func(id string) bool { return nanos(id) <= watermark }), nil
 }
