@@ -81,6 +81,10 @@ func (l *lane) take(now time.Time, limit int) *batch {
 		bytes += len(l.waiting[n].envelope.Body)
 		n++
 	}
+	// In a backlog, the jobs that would only part fill a transaction wait for the next batch.
+	if n > storage.MaxTransactionRows && l.waiting[0].message.source.backlogged.Load() {
+		n -= n % storage.MaxTransactionRows
+	}
 	l.running = &batch{lane: l, tasks: slices.Clone(l.waiting[:n]), started: now, oldestQueuedAt: l.waiting[0].submitted}
 	l.running.upcoming = len(l.waiting) - n
 	if l.waiting[0].message.source.streaming.Load() {

@@ -28,7 +28,7 @@ type message struct {
 	source   *source
 	raw      *messaging.Message // its pop receipt belongs to the goroutine in hold
 	content  wire.Message
-	received time.Time // or, if it waited in the overflow, when it left
+	received time.Time // or, if it waited in the flood buffer, when it left
 	leased   time.Time // when its lease began or was last renewed
 	weight   int
 	usage    usage // what it adds to its window's total; guarded by the window

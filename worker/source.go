@@ -24,12 +24,15 @@ const (
 type source struct {
 	queue      *messaging.Queue
 	dispatcher *dispatcher
-	window     *window   // its own, so that one queue's backlog cannot crowd out another
-	overflow   *overflow // nil unless it is a live queue
+	window     *window      // its own, so that one queue's backlog cannot crowd out another
+	flood      *floodBuffer // nil unless it is a live queue
 
 	// streaming is set while more messages are known to be on their way, so
 	// that lanes gain by waiting for them.
 	streaming atomic.Bool
+
+	// backlogged is set if the last receive got all the messages that it asked for.
+	backlogged atomic.Bool
 
 	// waited is the longest that a message received since the last measurement
 	// had been queued, in whole seconds. Peeking cannot see those.
@@ -68,8 +71,8 @@ func (s *source) noteWait(m *message) {
 // heldBytes is the weight of all the messages held.
 func (w *Worker) heldBytes() (held int) {
 	for _, s := range w.sources {
-		if s.overflow != nil {
-			held += s.overflow.size()
+		if s.flood != nil {
+			held += s.flood.size()
 		}
 		held += s.window.bytes()
 	}
@@ -126,6 +129,7 @@ func (w *Worker) receive(p phases, s *source) {
 			pauses.Reset()
 			pause = pauses.NextBackOff()
 		}
+		s.backlogged.Store(len(received) == n)
 		s.setStreaming(len(received) == n && flooder == "")
 		w.begin(p, messages, &held)
 		if len(received) < n {
@@ -139,12 +143,25 @@ func (w *Worker) receive(p phases, s *source) {
 	}
 }
 
-// fetch receives up to n messages, and leaves them to be parsed. It makes no
-// call while the queue is failing, and few while it is quiet.
+// fetch receives up to n messages, oldest first, and leaves them to be parsed.
+// If one call cannot bring so many, it makes several at once. It makes no call
+// while the queue is failing, and few while it is quiet.
 func (w *Worker) fetch(ctx context.Context, s *source, n int) []*message {
 	if w.queueFailing(s) || w.skipsPoll(s) {
 		return nil
 	}
+	var calls sync.WaitGroup
+	replies := make([][]*message, (n+messaging.MaxReceive-1)/messaging.MaxReceive)
+	for i := range replies {
+		calls.Go(func() { replies[i] = w.fetchOnce(ctx, s, n/len(replies)) })
+	}
+	calls.Wait()
+	messages := slices.Concat(replies...)
+	slices.SortStableFunc(messages, func(a, b *message) int { return a.raw.Queued.Compare(b.raw.Queued) })
+	return messages
+}
+
+func (w *Worker) fetchOnce(ctx context.Context, s *source, n int) []*message {
 	received, err := s.queue.Receive(ctx, n, w.cfg.Visibility)
 	if err != nil && ctx.Err() == nil {
 		w.log.Warn("cannot receive", "queue", s.queue.Name, "error", err)

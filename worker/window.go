@@ -30,7 +30,7 @@ type window struct {
 
 	mu      sync.Mutex
 	size    int
-	ceded   int           // what the overflow has taken from size
+	ceded   int           // what the flood buffer has taken from size
 	total   usage         // the sum of the messages' own
 	changed chan struct{} // closed when room is made; nil if nobody waits
 }
@@ -51,21 +51,25 @@ func newWindow(most int, visibility time.Duration) *window {
 
 // await returns how many messages of a typical weight there is room for, or 0
 // if ctx ends first. It calls blocked before it waits for jobs, and not only for deletes.
-// If that returns true, await returns as if there were room.
+// If that returns true, the messages have room in the flood buffer, and await returns floodReceive.
 func (w *window) await(ctx context.Context, typical int, blocked func() (goOn bool)) int {
 	for ctx.Err() == nil {
 		w.mu.Lock()
+		// A receive fills from a quarter to half of the window. If it waited for
+		// more room, the lanes would run dry before its messages came.
+		fewest := min(max(w.size/4/typical, 1), messaging.MaxReceive)
 		n := min(max(w.size/2/typical, 1), messaging.MaxReceive)
-		lacking := w.total.held + n*typical - w.capacity()
+		room := w.capacity() - w.total.held
+		lacking := fewest*typical - room
 		if w.total.held == 0 || lacking <= 0 {
 			w.mu.Unlock()
-			return n
+			return min(n, max(room/typical, 1))
 		}
 		changed := w.nextChange()
 		soon := lacking <= w.total.leaving
 		w.mu.Unlock()
 		if !soon && blocked() {
-			return n
+			return floodReceive
 		}
 		select {
 		case <-changed:
@@ -80,7 +84,7 @@ func (w *window) capacity() int {
 	return min(max(w.size-w.ceded, smallestWindow)+w.total.stalled, w.most)
 }
 
-// cede gives some of the window's memory to the overflow, or takes it back if weight is negative.
+// cede gives some of the window's memory to the flood buffer, or takes it back if weight is negative.
 func (w *window) cede(weight int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -104,16 +108,16 @@ func (w *window) awaitAnyRoom(ctx context.Context) {
 	}
 }
 
-// overflowLimit is how many bytes may wait in the queue's overflow. It is zero
-// until the window has grown past half of its most, so a slow worker leaves
+// floodLimit is how many bytes may wait in the queue's flood buffer. It is zero
+// once the window has shrunk to a third of its most, so a slow worker leaves
 // a flood to other replicas. It is also zero while overtaking messages crowd the window.
-func (w *window) overflowLimit() int {
+func (w *window) floodLimit() int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.total.held > w.size+w.most/8 {
 		return 0
 	}
-	return min(max(4*(w.size-w.most/2), 0), w.most*4/3)
+	return min(max(6*(w.size-w.most/3), 0), w.most*4/3)
 }
 
 // full reports whether the window has no room left.

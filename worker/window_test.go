@@ -106,19 +106,22 @@ func TestAMessageLeavesNothingInTheWindowWheneverItIsSetAside(t *testing.T) {
 	}
 }
 
-func TestOnlyAQuickWorkerHasAnOverflow(t *testing.T) {
-	w := newWindow(liveBytes, 30*time.Second)
-	before := w.overflowLimit()
-	for _, m := range fill(w) {
-		w.release(m, true)
+func TestOnlyAQuickWorkerKeepsItsFloodBuffer(t *testing.T) {
+	limitAfter := func(took time.Duration) int {
+		w := newWindow(liveBytes, 30*time.Second)
+		for _, m := range fill(w) {
+			m.received = time.Now().Add(-took)
+			w.release(m, true)
+		}
+		return w.floodLimit()
 	}
-	if after := w.overflowLimit(); before != 0 || after < liveBytes {
-		t.Errorf("the limit went from %d to %d bytes", before, after)
+	if quick, slow := limitAfter(0), limitAfter(10*time.Second); quick < liveBytes || slow != 0 {
+		t.Errorf("the limit is %d bytes for a quick worker, and %d for a slow one", quick, slow)
 	}
 }
 
 func TestNoMessageOvertakesAJobOfItsOwnTenants(t *testing.T) {
-	o := &overflow{tenants: map[string]int{}}
+	o := &floodBuffer{tenants: map[string]int{}}
 	waits := func(tenants ...string) bool {
 		_, _, added := o.add(1, tenants, "flood")
 		return added
@@ -131,7 +134,7 @@ func TestNoMessageOvertakesAJobOfItsOwnTenants(t *testing.T) {
 	}
 }
 
-func TestTheOverflowTakesItsMemoryFromTheWindow(t *testing.T) {
+func TestTheFloodBufferTakesItsMemoryFromTheWindow(t *testing.T) {
 	w := newWindow(liveBytes, time.Minute)
 	w.cede(liveBytes / 2)
 	fill(w)

@@ -144,7 +144,7 @@ func New(cfg Config) (*Worker, error) {
 	w.dispatchers = []*dispatcher{w.live, w.bulk}
 	for _, name := range cfg.Queues {
 		s := newSource(messaging.Open(cfg.Account, name), w.live, newWindow(liveBytes/len(cfg.Queues), cfg.Visibility))
-		s.overflow = &overflow{tenants: map[string]int{}}
+		s.flood = &floodBuffer{tenants: map[string]int{}}
 		w.sources = append(w.sources, s)
 	}
 	w.sources = append(w.sources, newSource(messaging.Open(cfg.Account, cfg.BulkQueue), w.bulk, newWindow(bulkBytes, cfg.Visibility)))

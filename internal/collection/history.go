@@ -108,7 +108,11 @@ func (i Item) version() history.Version {
 // The id of a job's version leaves out the job's time, which a sender may change
 // when it tries again. It covers the fields, in case the job's id is used again.
 func versionOf(row *storage.Row, stamp Stamp) history.Version {
-	v := history.Version{Item: row.Key, Props: row.Props, Origin: ReadStamp(row).Origin()}
+	stored := stamp
+	if stamp.Foreign {
+		stored = ReadStamp(row)
+	}
+	v := history.Version{Item: row.Key, Props: row.Props, Origin: stored.Origin()}
 	last := stamp.LastWrite()
 	var identity string
 	switch {

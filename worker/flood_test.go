@@ -17,8 +17,7 @@ const floodSize = 160
 func behindAFlood(f *fixture, g gate) (stop func()) {
 	f.post(jobs.DefaultQueue, notes("flood", floodSize, 40_000)...)
 	f.post(jobs.DefaultQueue, notes("editor", 1, 10)...)
-	// With so long a lease, the window starts as that of a worker that has proved quick.
-	stop = f.start(f.worker(worker.Config{Visibility: time.Hour, Grace: time.Millisecond}, func(ctx context.Context, n note) error {
+	stop = f.start(f.worker(worker.Config{Visibility: 30 * time.Second, Grace: time.Millisecond}, func(ctx context.Context, n note) error {
 		if n.Tenant == "flood" {
 			return g.wait(ctx)
 		}
@@ -40,7 +39,7 @@ func TestAnotherTenantOvertakesAFlood(t *testing.T) {
 	f.wantNoLetters()
 }
 
-func TestAStoppedWorkerGivesBackItsOverflow(t *testing.T) {
+func TestAStoppedWorkerGivesBackItsFloodBuffer(t *testing.T) {
 	f := setup(t)
 	behindAFlood(f, newGate())()
 	f.drain(nil) // It would wait an hour for any message that was left hidden.

@@ -6,81 +6,86 @@ import (
 	"sync"
 
 	"github.com/stokerhq/stoker/internal/jobtype"
+	"github.com/stokerhq/stoker/internal/messaging"
 	"github.com/stokerhq/stoker/internal/wire"
 )
 
 // A queue is first in, first out, so one tenant's flood would keep every later job
 // waiting. While one tenant fills the window, the worker therefore goes on
-// receiving. That tenant's messages wait in the overflow as text, which takes a
+// receiving. That tenant's messages wait in the flood buffer as text, which takes a
 // third of the memory of their decoded jobs. The others overtake them.
+
+// floodReceive is how many messages are received at a time to get past a flood.
+// The time that those calls take is what the other tenants wait for.
+const floodReceive = 2 * messaging.MaxReceive
 
 // anyTenant stands for the tenants of a message whose jobs cannot be seen.
 const anyTenant = "*/*"
 
-// overflow is the messages of a queue that are held, and wait for room in its window.
+// floodBuffer is the messages of a queue that are held, and wait for room in its window.
 // They enter it in the order in which they came.
-type overflow struct {
+type floodBuffer struct {
 	mu      sync.Mutex
 	bytes   int
 	tenants map[string]int  // how many of the messages have jobs of each
 	last    <-chan struct{} // closed when the latest message has left; nil at first
 }
 
-func (o *overflow) size() int {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.bytes
+func (f *floodBuffer) size() int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.bytes
 }
 
 // add takes a message if it has jobs of the flooding tenant, or would overtake a
 // job of one of its own tenants. The message must wait for turn, unless that is
 // nil, and then call leave.
-func (o *overflow) add(bytes int, tenants []string, flooder string) (turn <-chan struct{}, leave func(), added bool) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
+func (f *floodBuffer) add(bytes int, tenants []string, flooder string) (turn <-chan struct{}, leave func(), added bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	mustWait := func(tenant string) bool {
-		return tenant == anyTenant || flooder != "" && tenant == flooder || o.tenants[tenant] > 0
+		return tenant == anyTenant || flooder != "" && tenant == flooder || f.tenants[tenant] > 0
 	}
-	if o.tenants[anyTenant] == 0 && !slices.ContainsFunc(tenants, mustWait) {
+	if f.tenants[anyTenant] == 0 && !slices.ContainsFunc(tenants, mustWait) {
 		return nil, nil, false
 	}
-	o.count(bytes, tenants, 1)
-	turn = o.last
+	f.count(bytes, tenants, 1)
+	turn = f.last
 	left := make(chan struct{})
-	o.last = left
+	f.last = left
 	return turn, func() {
-		o.mu.Lock()
-		defer o.mu.Unlock()
-		o.count(bytes, tenants, -1)
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.count(bytes, tenants, -1)
 		close(left)
 	}, true
 }
 
-func (o *overflow) count(bytes int, tenants []string, sign int) {
-	o.bytes += sign * bytes
+func (f *floodBuffer) count(bytes int, tenants []string, sign int) {
+	f.bytes += sign * bytes
 	for _, tenant := range tenants {
-		o.tenants[tenant] += sign
-		if o.tenants[tenant] == 0 {
-			delete(o.tenants, tenant)
+		f.tenants[tenant] += sign
+		if f.tenants[tenant] == 0 {
+			delete(f.tenants, tenant)
 		}
 	}
 }
 
 // flooder returns the tenant whose jobs fill the window, if there is room to receive past them.
 func (s *source) flooder() string {
-	if s.overflow == nil || s.overflow.size() >= s.window.overflowLimit() {
+	if s.flood == nil || s.flood.size() >= s.window.floodLimit() {
 		return ""
 	}
 	return s.dispatcher.dominantTenant()
 }
 
-// divert moves a message to the overflow if it belongs there, and reports whether it did.
+// divert moves a message to the flood buffer if it belongs there, and reports whether it did.
 func (w *Worker) divert(p phases, m *message, flooder string, held *sync.WaitGroup) bool {
 	s := m.source
-	if s.overflow == nil || flooder == "" && s.overflow.size() == 0 {
+	if s.flood == nil || flooder == "" && s.flood.size() == 0 {
 		return false
 	}
-	turn, leave, added := s.overflow.add(messageWeight+len(m.raw.Text), tenantsIn(m.raw.Text), flooder)
+	turn, leave, added := s.flood.add(messageWeight+len(m.raw.Text), tenantsIn(m.raw.Text), flooder)
 	if !added {
 		return false
 	}
@@ -99,7 +104,7 @@ func (w *Worker) divert(p phases, m *message, flooder string, held *sync.WaitGro
 	return true
 }
 
-// awaitTurn returns when the earlier messages have left the overflow and the
+// awaitTurn returns when the earlier messages have left the flood buffer and the
 // window has room, or when ctx ends.
 func awaitTurn(ctx context.Context, s *source, turn <-chan struct{}) {
 	if turn != nil {
