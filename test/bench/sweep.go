@@ -11,52 +11,60 @@ import (
 	"github.com/stokerhq/stoker/test/bench/workload"
 )
 
-// family is one kind of work, which a sweep draws at many sizes.
+// family is a scenario of the catalog, which a sweep draws at many sizes.
 type family struct {
-	name  string
-	shape func(partitions int) workload.Shape
+	scenario string
 
 	// Sizes run from smallest to a hundred times that.
 	smallest int
-	pack     int
 
-	// fixed is set if the shape chooses its own partitions.
-	fixed bool
+	// spread is nil if the scenario chooses its own partitions.
+	spread func(partitions int) workload.Shape
 }
 
 // Partitions run from 1 to mostPartitions.
 const mostPartitions = 100
 
 func families() []family {
-	saves := func(name string, smallest int, s workload.Saves) family {
-		return family{name: name, smallest: smallest, shape: func(partitions int) workload.Shape {
+	saves := func(s workload.Saves) func(int) workload.Shape {
+		return func(partitions int) workload.Shape {
 			s.Partitions = partitions
 			return s.Add
-		}}
-	}
-	spread := func(name string, smallest int, shape func(int) workload.Shape) family {
-		return family{name: name, smallest: smallest, shape: shape}
-	}
-	sized := func(name string, smallest, pack int, shape workload.Shape) family {
-		return family{name: name, smallest: smallest, pack: pack, fixed: true, shape: func(int) workload.Shape { return shape }}
+		}
 	}
 	return []family{
-		saves("inserts", 200, workload.Saves{}),
-		saves("updates", 200, workload.Saves{Over: workload.OwnRows}),
-		saves("adopted", 100, workload.Saves{Over: workload.ApplicationRows}),
-		saves("sparse", 5, workload.Saves{Over: workload.OwnRows, Among: 50}),
-		saves("pictures", 50, workload.Saves{Pictures: true}),
-		spread("patches", 200, workload.Patches),
-		spread("deletes", 100, workload.Deletes),
-		spread("creates", 20, workload.Creates),
-		spread("forms", 100, workload.Forms),
-		sized("bumps", 20, 0, workload.Bumps),
-		sized("events", 10, 1, workload.Uploads),
-		sized("events-deleted", 10, 1, workload.Removals),
-		sized("media-update", 10, 0, workload.AltTexts),
-		sized("media-delete", 10, 0, workload.MediaDeletes),
-		sized("oc-publish", 20, 0, workload.Publishes),
-		sized("mix", 50, 0, workload.Mix),
+		{"saves-packed", 200, saves(workload.Saves{})},
+		{"saves-single", 20, saves(workload.Saves{})},
+		{"updates-packed", 200, saves(workload.Saves{Over: workload.OwnRows})},
+		{"updates-adopted", 100, saves(workload.Saves{Over: workload.ApplicationRows})},
+		{"updates-single", 20, saves(workload.Saves{Over: workload.OwnRows})},
+		{"sparse", 3, saves(workload.Saves{Over: workload.OwnRows, Among: 50})},
+		{"pictures", 30, saves(workload.Saves{Pictures: true})},
+		{"reply", 50, saves(workload.Saves{Reply: true})},
+		{"patches-packed", 200, workload.Patches},
+		{"deletes", 100, workload.Deletes},
+		{"creates", 20, workload.Creates},
+		{"forms", 100, workload.Forms},
+		{"bumps-packed", 20, nil},
+		{"bumps-single", 10, nil},
+		{"events", 10, nil},
+		{"events-deleted", 10, nil},
+		{"events-renamed", 5, nil},
+		{"media-update", 10, nil},
+		{"media-delete", 10, nil},
+		{"media-index", 10, nil},
+		{"oc-publish", 20, nil},
+		{"oc-abort", 20, nil},
+		{"oc-add", 20, nil},
+		{"mix", 50, nil},
+		{"http-senders", 100, workload.Saves{}.OverTenants},
+		{"http-events", 20, nil},
+		{"client-typescript", 50, saves(workload.Saves{})},
+		{"migrate", 200, nil},
+		{"migrate-pictures", 100, nil},
+		{"oc-backfill", 100, nil},
+		{"tenant-import", 100, nil},
+		{"tenant-export", 100, nil},
 	}
 }
 
@@ -69,21 +77,48 @@ func sweep(seed uint64, draws int) []section {
 		counts := logSpread(random, draws, 1, mostPartitions)
 		random.Shuffle(draws, func(i, j int) { counts[i], counts[j] = counts[j], counts[i] })
 
-		sec := section{title: "Sweep of " + f.name, note: fmt.Sprintf("Drawn from seed %d.", seed), columns: drainColumns(), swept: true}
+		model, columns := findScenario(f.scenario)
+		sec := section{title: "Sweep of " + f.scenario, note: fmt.Sprintf("Drawn from seed %d.", seed), columns: columns, swept: true}
 		for draw, size := range sizes {
-			partitions := counts[draw]
-			about := fmt.Sprintf("up to %d partitions", partitions)
-			if f.fixed {
-				about = "its usual partitions"
+			s := model.against(model.firstRival(), size)
+			s.name = fmt.Sprintf("sweep-%s-%d", f.scenario, draw+1)
+			s.about = "its usual partitions"
+			if f.spread != nil {
+				s.about = fmt.Sprintf("up to %d partitions", counts[draw])
+				s.shape = f.spread(counts[draw])
 			}
-			sec.scenarios = append(sec.scenarios, scenario{
-				name: fmt.Sprintf("sweep-%s-%d", f.name, draw+1), about: about,
-				shape: f.shape(partitions), size: size, pack: f.pack, contestants: duel(1),
-			})
+			sec.scenarios = append(sec.scenarios, s)
 		}
 		sections = append(sections, sec)
 	}
 	return sections
+}
+
+// findScenario returns a scenario of the catalog, and the columns of its table.
+func findScenario(name string) (scenario, []metric) {
+	for _, sec := range catalog() {
+		for _, s := range sec.scenarios {
+			if s.name == name {
+				return s, sec.columns
+			}
+		}
+	}
+	panic("the catalog has no scenario " + name)
+}
+
+func (s scenario) firstRival() contestant {
+	return s.contestants[slices.IndexFunc(s.contestants, func(c contestant) bool { return c.rival })]
+}
+
+// against returns s at another size, with one rival. At any size, Stoker must
+// be no slower than that rival, and keep within its memory.
+func (s scenario) against(rival contestant, size int) scenario {
+	own := s.contestants[0]
+	own.targets = []target{faster(1, rival), atMost(128, peak)}
+	rival.size = min(rival.size, size)
+	s.contestants = []contestant{own, rival}
+	s.size = size
+	return s
 }
 
 // logSpread cuts a range into n parts on a logarithmic scale, and draws a number from each.
@@ -96,9 +131,9 @@ func logSpread(random *rand.Rand, n, low, high int) []int {
 	return numbers
 }
 
-// speedUp is how many times as fast as the baseline Stoker was.
+// speedUp is how many times as fast as its rival Stoker was.
 func (r result) speedUp() float64 {
-	return r.medians[r.contestants[0].name][rate] / r.medians[baseline().name][rate]
+	return r.medians[r.contestants[0].name][rate] / r.medians[r.firstRival().name][rate]
 }
 
 // printWorst sums up a family's draws.
