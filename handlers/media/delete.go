@@ -23,8 +23,8 @@ const (
 	refusedLocked     = "locked"
 )
 
-// deletesAtOnce fit a transaction, each with a receipt and a total.
-const deletesAtOnce = 16
+// deletesAtOnce fill a transaction, each with a receipt and a total.
+const deletesAtOnce = storage.MaxTransactionRows / 2
 
 type deleteJob = pathJob[jobs.MediaDelete]
 
@@ -110,13 +110,21 @@ func (d *deletion) nextTransaction(ctx context.Context) ([]storage.Write, error)
 			return nil, err
 		}
 		var writes []storage.Write
+		size := 0
 		written := map[string]bool{} // by hash: a transaction may name each total once
 		for i, job := range some {
-			if !written[job.hash] {
-				more := d.record(job, decisions[i], blobs[i])
-				writes = append(writes, more...)
-				written[job.hash] = len(more) > 0
+			if written[job.hash] {
+				continue
 			}
+			more := d.record(job, decisions[i], blobs[i])
+			for _, write := range more {
+				size += write.Size()
+			}
+			if size > storage.MaxTransactionBytes && len(writes) > 0 { // A total may hold a large saved row.
+				break
+			}
+			writes = append(writes, more...)
+			written[job.hash] = len(more) > 0
 		}
 		if len(writes) > 0 {
 			return writes, nil
@@ -176,10 +184,7 @@ func (d *deletion) record(job deleteJob, decision string, blob *blobstore.Blob) 
 		return nil
 	}
 	if orders {
-		total := d.session.Total(job.hash)
-		total.Path = job.path
-		total.OrderDelete(blob.ETag)
-		writes = append(writes, d.session.Put(total))
+		writes = append(writes, d.session.OrderDelete(blob))
 	}
 	return writes
 }

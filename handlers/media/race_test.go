@@ -175,6 +175,11 @@ func TestNoInterleavingLosesAPictureInUse(t *testing.T) {
 			s.race(r, s.delete(2, "a.png"), func() { counted = s.bump("a.png", 1) })
 			s.shows("a.png", map[bool]string{true: "width=10 uses=1", false: "gone"}[counted])
 		},
+		"a delete and a new upload that is not in use": func(s *site, r *handlertest.Round) {
+			s.add("a.png")
+			s.race(r, s.delete(0, "a.png"), func() { s.upload("a.png", 20); s.run(s.index("a.png")) })
+			s.shows("a.png", "width=20 uses=0")
+		},
 		"a restore and a new upload": func(s *site, r *handlertest.Round) {
 			s.add("a.png")
 			s.run(s.delete(2, "a.png"))

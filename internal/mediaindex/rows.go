@@ -18,9 +18,16 @@ func (s *Session) writeRows(ctx context.Context, tasks []*task) error {
 		byHash[t.hash] = t
 	}
 	err := s.index.Update(ctx, hashesOf(tasks), func(hashes []string) ([]storage.Write, error) {
-		writes := make([]storage.Write, len(hashes))
-		err := parallel.Each(ctx, blobCalls, len(hashes), func(ctx context.Context, i int) (err error) {
-			writes[i], err = s.decideRow(ctx, byHash[hashes[i]])
+		open := make([]*task, len(hashes))
+		for i, hash := range hashes {
+			open[i] = byHash[hash]
+		}
+		if err := s.findUnlisted(ctx, open); err != nil {
+			return nil, err
+		}
+		writes := make([]storage.Write, len(open))
+		err := parallel.Each(ctx, blobCalls, len(open), func(ctx context.Context, i int) (err error) {
+			writes[i], err = s.decideRow(ctx, open[i])
 			return err
 		})
 		return writes, err
@@ -35,6 +42,10 @@ func (s *Session) writeRows(ctx context.Context, tasks []*task) error {
 func (s *Session) decideRow(ctx context.Context, t *task) (storage.Write, error) {
 	record := s.Record(t.hash)
 	total := s.Total(t.hash)
+	if readyToMove(t, record, total) {
+		t.blob = t.ordered
+		return storage.Write{}, nil
+	}
 	changed := false
 	if mustCheckBlob(t, record, total) {
 		description, err := s.checkBlob(ctx, t, record, total)
@@ -64,6 +75,19 @@ func (s *Session) decideRow(ctx context.Context, t *task) (storage.Write, error)
 	return storage.Put(t.hash, s.index.Row(t.hash), record.stored()), nil
 }
 
+// readyToMove reports whether the blob that this session has ordered into the
+// trash can be moved without another check, and without a write to its row.
+//
+// Each call that moves the blob depends on the ETag in the order, so it fails
+// where a check would have found a change. The row is then either removed, or
+// brought up to date by the round that follows any other result.
+func readyToMove(t *task, record *Record, total Total) bool {
+	if t.ordered == nil || record == nil || total.InTrash {
+		return false
+	}
+	return total.TrashETag == t.ordered.ETag && record.BlobETag() == t.ordered.ETag
+}
+
 func mustCheckBlob(t *task, record *Record, total Total) bool {
 	switch {
 	case t.path == "":
@@ -82,6 +106,11 @@ func mustCheckBlob(t *task, record *Record, total Total) bool {
 // checkBlob describes a task's blob. It returns nil if the row describes that
 // blob already, and [storage.ErrNotFound] if there is none.
 func (s *Session) checkBlob(ctx context.Context, t *task, record *Record, total Total) (*description, error) {
+	t.expectGone = false
+	if t.unlisted {
+		t.unlisted = false // If the row is read again, so is the blob.
+		return nil, storage.ErrNotFound
+	}
 	known := ""
 	if record != nil {
 		known = record.BlobETag()

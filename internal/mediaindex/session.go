@@ -52,6 +52,8 @@ type Session struct {
 
 	index        *storage.View
 	blobs, trash *blobstore.Container
+
+	ordered map[string]*blobstore.Blob // by hash: see [Session.OrderDelete]
 }
 
 // Open starts a session that knows nothing yet.
@@ -63,6 +65,8 @@ func Open(account *storage.Account, tenant string) *Session {
 		index:  account.Table(IndexTable).Partition(IndexPartition(tenant)).View(),
 		blobs:  blobstore.Open(account, wire.MediaContainer),
 		trash:  blobstore.Open(account, TrashContainer),
+
+		ordered: map[string]*blobstore.Blob{},
 	}
 	s.Ledger.OverRead = smallRows
 	s.index.OverRead = smallRows

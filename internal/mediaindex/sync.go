@@ -62,6 +62,9 @@ func (s *Session) project(ctx context.Context, hashes []string, recount bool) er
 // from the trash, the others are finished and the error is [blobstore.ErrLocked].
 func (s *Session) Refresh(ctx context.Context, hint Hint, paths ...string) error {
 	tasks := s.freshTasks(paths)
+	for _, t := range tasks {
+		t.expectGone = hint == Deleted
+	}
 	open := tasks
 	if hint != Deleted {
 		// An inserted row needs its total read afterwards anyway. So the rows of
@@ -151,7 +154,8 @@ func (s *Session) round(ctx context.Context, tasks []*task) error {
 		return err
 	}
 
-	// 5. Carry out, undo or cancel the deletes that the totals order.
+	// 5. Carry out, undo or cancel the deletes that the totals order. A blob
+	// that this deletes is known to be missing, and has its row removed as in 4.
 	return s.moveBlobs(ctx, filter(tasks, s.hasDeleteOrder))
 }
 

@@ -19,6 +19,8 @@ type task struct {
 	deleting  bool // the caller is the media.delete, and can report that it was cancelled
 	checkBlob bool // the next round must check the blob, even if it has a row
 
+	expectGone bool // the blob has yet to be checked, and has probably been deleted
+
 	changed bool  // the row was removed, or given a new description of the blob
 	locked  error // why the service refused to move the blob
 
@@ -27,6 +29,8 @@ type task struct {
 
 // findings are what one round has learned about a task.
 type findings struct {
+	ordered  *blobstore.Blob // the blob as this session saw it when it ordered its delete
+	unlisted bool            // a listing that was made after the row was read lacks the blob
 	missing  bool            // the blob was checked, and is not there
 	blob     *blobstore.Blob // the blob's properties, read only if its total has a TrashETag
 	inserted bool            // this round may have inserted the row
@@ -53,6 +57,7 @@ func (s *Session) tasksFor(hashes []string) []*task {
 }
 
 // freshTasks returns a task for each path, whose total, row and blob will all be read afresh.
+// Where the session has just ordered a delete, it knows the total and the blob already.
 func (s *Session) freshTasks(paths []string) []*task {
 	var tasks []*task
 	for _, path := range distinct(paths) {
@@ -60,9 +65,14 @@ func (s *Session) freshTasks(paths []string) []*task {
 			continue
 		}
 		hash := storage.Digest(path)
-		tasks = append(tasks, &task{hash: hash, path: path, hinted: true, checkBlob: true})
-		s.Ledger.Forget(ledger.TotalKey(hash))
+		t := &task{hash: hash, path: path, hinted: true, checkBlob: true}
+		t.ordered = s.ordered[hash]
+		delete(s.ordered, hash)
+		if t.ordered == nil || !s.Ledger.Written(ledger.TotalKey(hash)) {
+			s.Ledger.Forget(ledger.TotalKey(hash))
+		}
 		s.index.Forget(hash)
+		tasks = append(tasks, t)
 	}
 	return tasks
 }

@@ -40,11 +40,23 @@ func Newer(blob *blobstore.Blob, r *Record, t time.Time) bool {
 	return r != nil && r.notes.Blob != "" && (r.notes.Blob != blob.ETag || r.notes.Replaced > t.UnixNano())
 }
 
+// OrderDelete returns the write that orders a blob into the trash. s must hold
+// its total. Once that is committed, call [Session.FinishDeletes].
+func (s *Session) OrderDelete(blob *blobstore.Blob) storage.Write {
+	hash := storage.Digest(blob.Name)
+	s.ordered[hash] = blob
+	total := s.Total(hash)
+	total.Path = blob.Name
+	total.OrderDelete(blob.ETag)
+	return s.Put(total)
+}
+
 // moveResult says how far one step got with an order to delete a blob.
 type moveResult int
 
 const (
 	atRest      moveResult = iota // There is nothing more to do for now.
+	deleted                       // We have deleted the blob, so its row is to be removed.
 	blobChanged                   // We or another worker changed the blob, so everything is read again.
 	obsolete                      // No stalled delete can succeed any more, so the order is dropped.
 	cancelled                     // The service refuses to change the blob, so the order is withdrawn.
@@ -65,11 +77,16 @@ func (s *Session) moveBlobs(ctx context.Context, tasks []*task) error {
 	if err != nil {
 		return err
 	}
-	var moved, ended []*task
+	var gone, moved, ended []*task
 	orders := map[string]string{} // the ETag that each ended order was for, by hash
 	for i, t := range tasks {
 		switch results[i] {
 		case atRest:
+			continue
+		case deleted:
+			t.hinted = true
+			t.missing = true
+			gone = append(gone, t)
 			continue
 		case blobChanged:
 			t.hinted = true
@@ -80,7 +97,15 @@ func (s *Session) moveBlobs(ctx context.Context, tasks []*task) error {
 		}
 		s.startOver(t)
 	}
-	// A use may have been counted while the blob was on its way.
+	// A delete that succeeds shows the blob to be missing, after its total and
+	// its row were read. That is all that another round would learn, provided that
+	// neither has changed, and removeRows writes both under their ETags. So a use
+	// that was counted meanwhile, by a job or by the application, fails one of
+	// those writes, and the task starts over and restores the blob.
+	if err := s.removeRows(ctx, gone); err != nil {
+		return err
+	}
+	// For the other blobs too, a use may have been counted meanwhile.
 	if err := s.Ledger.Reread(ctx, totalKeys(hashesOf(moved))...); err != nil {
 		return err
 	}
@@ -121,6 +146,9 @@ func (s *Session) moveBlob(ctx context.Context, t *task) (moveResult, error) {
 		err = s.CopyToTrash(ctx, t.blob)
 		if err == nil {
 			err = s.blobs.Delete(ctx, t.path, unchanged)
+		}
+		if err == nil {
+			return deleted, nil
 		}
 	}
 
