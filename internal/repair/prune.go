@@ -62,7 +62,7 @@ type pruneRun struct {
 
 // stages is all that is pruned. To add a store, add a stage here or to
 // [pruneRun.tenantStages], usually one call of deleteRows or deleteBlobs, and a
-// count to [PruneReport].
+// count to [PruneReport]. A test compares the stages with the registry of package stores.
 func (r pruneRun) stages() []stage {
 	return []stage{
 		{name: "horizon", step: r.raiseHorizon},
