@@ -66,7 +66,7 @@ type journal struct {
 }
 
 func (s *Store) journal(run, tenant string) journal {
-	return journal{s.blobs, migration.Folder(run) + storage.Digest(tenant)[:32] + "/"}
+	return journal{s.blobs, migration.Folder(run) + migration.JournalFolder(tenant) + "/"}
 }
 
 func (j journal) name(n int) string { return fmt.Sprintf("%s%09d.json.gz", j.prefix, n) }

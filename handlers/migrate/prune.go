@@ -39,7 +39,7 @@ func (s *Store) prune(ctx context.Context, cutoff time.Time) (removed int, finis
 		}
 		// Pruning is set first, under the record's ETag, so that no undo starts on half a journal.
 		r.Pruning = true
-		_, err = ledger.MigrationRuns.In(s.account).Commit(ctx, storage.Put(r.ID, row, encode(r)))
+		_, err = ledger.MigrationRuns.In(s.account).Commit(ctx, storage.Put(r.ID, row, migration.EncodeRow(r)))
 		return 0, false, ignoreStale(err)
 	}
 	return 0, true, nil

@@ -9,10 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
-	"github.com/stokerhq/stoker/internal/column"
 	"github.com/stokerhq/stoker/internal/ledger"
+	"github.com/stokerhq/stoker/internal/migration"
 	"github.com/stokerhq/stoker/storage"
 )
 
@@ -60,23 +58,8 @@ func newRecord(s *Script, tenants int) record {
 	return record{ID: now.Format("20060102-150405-") + nonce(), Script: s.Name, Hash: s.Hash, Type: s.Type, Tenants: tenants, Started: now}
 }
 
-// encode makes a ledger row of a record or a position.
-func encode(v any) storage.Props {
-	text, _ := json.Marshal(v) // Neither type has a field that can fail.
-	props := storage.Props{}
-	column.SetLong(props, "json", string(text))
-	return props
-}
-
-func decode[T any](row *storage.Row) (v T, err error) {
-	if err := json.Unmarshal([]byte(column.Long(row.Props, "json")), &v); err != nil {
-		return v, fmt.Errorf("the ledger's row %s/%s is damaged: %w", row.Partition, row.Key, err)
-	}
-	return v, nil
-}
-
 func recordOf(row *storage.Row) (*record, error) {
-	r, err := decode[record](row)
+	r, err := migration.DecodeRow[record](row)
 	r.updated = row.Timestamp
 	return &r, err
 }
@@ -104,7 +87,7 @@ func (s *Store) find(ctx context.Context, id string) (*record, error) {
 
 // create inserts a record unless there is one, and returns the one that is stored.
 func (s *Store) create(ctx context.Context, r record) (*record, error) {
-	_, err := ledger.MigrationRuns.In(s.account).Commit(ctx, storage.Insert(r.ID, encode(r)))
+	_, err := ledger.MigrationRuns.In(s.account).Commit(ctx, storage.Insert(r.ID, migration.EncodeRow(r)))
 	if errors.Is(err, storage.ErrConflict) {
 		return s.find(ctx, r.ID)
 	}
@@ -119,7 +102,7 @@ func (s *Store) update(ctx context.Context, id string, edit func(*record)) error
 		}
 		r, err := recordOf(view.Row(id))
 		edit(r)
-		return []storage.Write{storage.Put(id, view.Row(id), encode(r))}, err
+		return []storage.Write{storage.Put(id, view.Row(id), migration.EncodeRow(r))}, err
 	})
 	return err
 }
@@ -141,7 +124,7 @@ func (s *Store) recordEnd(ctx context.Context, id, tenant string, at position) e
 		if row != nil && row.Props.Int("entries") >= int64(at.Blobs) {
 			return storage.Write{}
 		}
-		props := encode(at)
+		props := migration.EncodeRow(at)
 		props["tenant"] = storage.String(tenant)
 		props["entries"] = storage.Int(int64(at.Blobs))
 		return storage.Put(key, row, props)

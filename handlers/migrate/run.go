@@ -10,6 +10,7 @@ import (
 
 	"github.com/stokerhq/stoker/internal/control"
 	"github.com/stokerhq/stoker/internal/ledger"
+	"github.com/stokerhq/stoker/internal/migration"
 	"github.com/stokerhq/stoker/internal/parallel"
 )
 
@@ -143,7 +144,7 @@ func (s *Store) progress(ctx context.Context, r *record) (progress, error) {
 		if err != nil {
 			return p, err
 		}
-		at, err := decode[position](row)
+		at, err := migration.DecodeRow[position](row)
 		if err != nil {
 			return p, err
 		}

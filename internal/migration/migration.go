@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -25,6 +26,9 @@ const (
 
 	// Container is the private container that holds scripts and journals.
 	Container = "stoker-migrations"
+
+	// RunsFolder holds a [Folder] for each run.
+	RunsFolder = "runs/"
 
 	// MaxBlobSize is far more than any blob of a run can grow to.
 	MaxBlobSize = 256 << 20
@@ -46,7 +50,16 @@ func Schema() storage.Schema {
 }
 
 // Folder starts the names of a run's blobs.
-func Folder(run string) string { return "runs/" + run + "/" }
+func Folder(run string) string { return RunsFolder + run + "/" }
+
+// RunOf returns the run that a blob or folder in [RunsFolder] belongs to.
+func RunOf(name string) string {
+	run, _, _ := strings.Cut(strings.TrimPrefix(name, RunsFolder), "/")
+	return run
+}
+
+// JournalFolder is the name, within a run's folder, of the one that holds its journal for a tenant.
+func JournalFolder(tenant string) string { return storage.Digest(tenant)[:32] }
 
 // TenantsBlob names the blob that lists a run's tenants.
 func TenantsBlob(run string) string { return Folder(run) + "tenants.json" }

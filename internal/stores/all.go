@@ -7,6 +7,7 @@ import (
 	"github.com/stokerhq/stoker/internal/history"
 	"github.com/stokerhq/stoker/internal/ledger"
 	"github.com/stokerhq/stoker/internal/mediaindex"
+	"github.com/stokerhq/stoker/internal/migration"
 	"github.com/stokerhq/stoker/internal/result"
 	"github.com/stokerhq/stoker/internal/waiting"
 	"github.com/stokerhq/stoker/internal/wire"
@@ -45,13 +46,13 @@ func All() []Store {
 		table(result.Table, "outcomes", Bookkeeping, OnePartition, asItIs),
 		table(dead.Table, "dead letters", Bookkeeping, OnePartition, asItIs),
 		table(dead.Table, "dead letters that hold a whole message", Bookkeeping, Mixed, nil).within(result.NoTenant),
-		container(dead.Container, "the bodies of large dead letters", Bookkeeping, NamePrefix, hashed),
+		container(dead.Container, "the bodies of large dead letters", Bookkeeping, NamePrefix, dead.BlobPrefix),
 		table(waiting.Table, "waiting jobs", Bookkeeping, TenantColumn, nil),
 		container(waiting.Container, "the bodies of large waiting jobs", Bookkeeping, NamePrefix, waiting.BlobPrefix),
 		container(mediaindex.TrashContainer, "deleted media", Bookkeeping, NamePrefix, withSlash),
 		container(mediaindex.TrashContainer, "deleted media whose paths are too long for their names", Bookkeeping, Mixed, nil),
-		container("stoker-migrations", "the logs and old rows of migrations", Bookkeeping, NestedFolder, hashed),
-		container("stoker-migrations", "each migration's list of tenants", Bookkeeping, Mixed, nil),
+		container(migration.Container, "the logs and old rows of migrations", Bookkeeping, NestedFolder, migration.JournalFolder),
+		container(migration.Container, "each migration's list of tenants", Bookkeeping, Mixed, nil),
 		container(wire.PayloadContainer, "jobs that are too large for a message", Bookkeeping, Mixed, nil),
 
 		table(history.Table, "how long workers keep history", Shared, NoTenant, nil).within(history.SettingsPartition),
@@ -89,4 +90,3 @@ func (s Store) within(partition string) Store {
 func asItIs(tenant string) string    { return tenant }
 func withColon(tenant string) string { return tenant + ":" }
 func withSlash(tenant string) string { return tenant + "/" }
-func hashed(tenant string) string    { return storage.Digest(tenant)[:32] }
