@@ -61,6 +61,23 @@ func TestUpdatesInNoOrderShareTheirReads(t *testing.T) {
 	}
 }
 
+func TestDeletesInNoOrderShareTheirReads(t *testing.T) {
+	const items, batch = 600, 150
+	g := newGallery(t)
+	for ids := range slices.Chunk(g.fillWith(items), batch) {
+		var deletes []worker.Job
+		for _, id := range ids {
+			deletes = append(deletes, g.delete(2, id))
+		}
+		if got := g.runAhead(readahead.NewCache(), 0, deletes...); got != "applied" {
+			t.Fatalf("the outcomes are %q", got)
+		}
+	}
+	if calls := g.Proxy.Stats().Calls; calls > items/4 {
+		t.Errorf("%d deletes took %d calls", items, calls)
+	}
+}
+
 func TestAFewUpdatesAmongManyRowsDoNotScanThem(t *testing.T) {
 	const items, batch = 1000, 20
 	g := newGallery(t)

@@ -40,7 +40,7 @@ func (c *commit) writeTombstones(ctx context.Context, ids []string, kind deleteK
 
 	err := c.updateEntries(ctx, ids, func(ids []string) ([]storage.Write, error) {
 		if kind == unconditional { // A conditional delete keeps to the row that it was decided on.
-			if err := c.rereadRows(ctx, ids); err != nil {
+			if err := c.readRowsToDelete(ctx, ids); err != nil {
 				return nil, err
 			}
 		}
@@ -58,6 +58,17 @@ func (c *commit) writeTombstones(ctx context.Context, ids []string, kind deleteK
 	// ETag does that. Any other row has to be read again.
 	c.rows.Forget(filter(ids, func(id string) bool { return !c.item(id).Deleted })...)
 	return err
+}
+
+// readRowsToDelete reads rows afresh. One that was read ahead would not do: the
+// tombstone records the row before any write has proved it. To save calls, this
+// read may instead pass over more rows than others do.
+func (c *commit) readRowsToDelete(ctx context.Context, ids []string) error {
+	const overRead = 4
+	usual := c.rows.OverRead
+	c.rows.OverRead = overRead
+	defer func() { c.rows.OverRead = usual }()
+	return c.rereadRows(ctx, ids)
 }
 
 // withTombstone returns an item's entry with a delete recorded, or false if

@@ -140,6 +140,7 @@ func shapes() section {
 			saves("sparse-50000", "updates of 1 in 250 of a partition's rows", 200, workload.Saves{Partitions: 1, Over: theirs, Among: 250}).in(large),
 			saves("items-30kb", "30 kB items, which fill a message each", 400, workload.Saves{Bytes: 30_000}),
 			saves("pictures", "new items that show 2 of their tenant's 20 pictures", 600, workload.Saves{Pictures: true}),
+			saves("updates-pictures", "updates that give each item 2 such pictures", 2000, workload.Saves{Over: own, Pictures: true}),
 			saves("reply", "new items, with a result row", 1500, workload.Saves{Reply: true}),
 			other("creates", "content.create", 600, workload.Creates(workload.UsualPartitions)),
 			other("deletes", "content.delete", 2000, workload.Deletes(workload.UsualPartitions)),

@@ -40,6 +40,7 @@ func families() []family {
 		{"updates-single", 20, saves(workload.Saves{Over: workload.OwnRows})},
 		{"sparse", 3, saves(workload.Saves{Over: workload.OwnRows, Among: 50})},
 		{"pictures", 30, saves(workload.Saves{Pictures: true})},
+		{"updates-pictures", 60, saves(workload.Saves{Over: workload.OwnRows, Pictures: true})},
 		{"reply", 50, saves(workload.Saves{Reply: true})},
 		{"patches-packed", 200, workload.Patches},
 		{"deletes", 100, workload.Deletes},
