@@ -25,31 +25,35 @@ func TestTextWithoutMentionsIsSearchedWithoutAllocating(t *testing.T) {
 }
 
 func TestRepetitiveTextIsSearchedInLinearTime(t *testing.T) {
-	// Linear work grows 64 times and quadratic 4,096 times, which leaves room
-	// between them for a busy machine.
-	const small, growth, allowed = 2 << 10, 64, 640
+	// One large text takes as long as 64 small ones if the search is linear, and
+	// 64 times as long if it is quadratic. Both measurements are long enough
+	// for a busy machine to slow them alike.
+	const small, growth, allowed = 2 << 10, 64, 10
 	for _, unit := range []string{
 		"t/", `"t/`, "(t/(", "t%2F", "?t/", "=t%252F", "t/.", "t/ ", "t/a 1x,", "?t/a.jpg ", "t%2Fa.gz)%3F",
 		"%25", `\`, "&", "&a", "[", ".a", "eyJ", "/aHR0c.", `="`, `='a.png`, "](", "url(a.png", "a.png,", "=\"t/\n", `t\a`,
 	} {
-		limit := allowed * timeToSearch(unit, small, 0)
-		if took := timeToSearch(unit, small*growth, limit); took > limit {
+		limit := allowed * timeToSearch(unit, small, growth, 0)
+		took := timeToSearch(unit, small*growth, 1, limit)
+		if took > limit {
 			t.Errorf("%q repeated took %v, want at most %v", unit, took, limit)
 		}
 	}
 }
 
 // timeToSearch returns the best of a few tries, or the first that is good enough.
-func timeToSearch(unit string, size int, enough time.Duration) time.Duration {
+func timeToSearch(unit string, size, texts int, enough time.Duration) time.Duration {
 	text := "t/" + strings.Repeat(unit, size/len(unit))
 	best := time.Duration(math.MaxInt64)
-	for try := 0; try < 5 && best > enough; try++ {
+	for try := 0; try < 3 && best > enough; try++ {
 		start := time.Now()
-		mention.Find("t", text, func(string) {})
-		mention.FileNames(text, func(string) {})
+		for range texts {
+			mention.Find("t", text, func(string) {})
+			mention.FileNames(text, func(string) {})
+		}
 		best = min(best, time.Since(start))
 	}
-	return max(best, 10*time.Microsecond) // some clocks are coarse
+	return max(best, time.Duration(texts)*10*time.Microsecond) // some clocks are coarse
 }
 
 func BenchmarkFind(b *testing.B) {
