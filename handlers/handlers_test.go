@@ -10,6 +10,7 @@ import (
 	"github.com/stokerhq/stoker/handlers/oc"
 	"github.com/stokerhq/stoker/internal/control"
 	"github.com/stokerhq/stoker/internal/handlertest"
+	"github.com/stokerhq/stoker/internal/ledger"
 	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/storage"
 	"github.com/stokerhq/stoker/test/proxy"
@@ -25,8 +26,19 @@ func harness(t *testing.T, cfg *handlers.Config) *handlertest.Harness {
 	return handlertest.New(t, func(w *worker.Worker) error { return handlers.Register(w, *cfg) })
 }
 
+// forgetReplicas spares a test the half minute for which a stopped worker still counts as live.
+func forgetReplicas(t *testing.T, h *handlertest.Harness) {
+	t.Helper()
+	for row, err := range h.Storage.Table(ledger.Table).Scan(t.Context(), ledger.Replicas.Query()) {
+		h.Check(err)
+		_, err = ledger.Replicas.In(h.Storage).Commit(t.Context(), storage.Delete(row))
+		h.Check(err)
+	}
+}
+
 func awaitSchedules(t *testing.T, h *handlertest.Harness, want map[string]string) {
 	t.Helper()
+	forgetReplicas(t, h)
 	defer h.Start(h.Proxy)()
 	rig.Eventually(t, "the schedules", func() bool {
 		recorded, err := control.New(h.Storage).Schedules(t.Context(), jobs.BulkQueue)
@@ -40,6 +52,7 @@ func awaitSchedules(t *testing.T, h *handlertest.Harness, want map[string]string
 }
 
 func TestAWorkerChangesOnlyTheSchedulesOfItsModules(t *testing.T) {
+	t.Parallel()
 	var cfg handlers.Config
 	h := harness(t, &cfg)
 	want := map[string]string{
@@ -58,6 +71,7 @@ func TestAWorkerChangesOnlyTheSchedulesOfItsModules(t *testing.T) {
 }
 
 func TestPruningWithOnlyTheOCModuleTouchesNothingOfTheCMS(t *testing.T) {
+	t.Parallel()
 	var cfg handlers.Config
 	h := harness(t, &cfg)
 	const path = "north/Page/1/sun.png"
@@ -65,6 +79,7 @@ func TestPruningWithOnlyTheOCModuleTouchesNothingOfTheCMS(t *testing.T) {
 	h.Send(jobs.Delete{Item: jobs.Item{Tenant: "north", Type: "Page", ID: "1"}})
 	h.Do(jobs.MediaDelete{Media: jobs.Media{Tenant: "north", Path: path}})
 
+	forgetReplicas(t, h)
 	cfg.Modules = []string{handlers.OC}
 	h.Proxy.Intercept(func(c *proxy.Call, forward func() *proxy.Reply) *proxy.Reply {
 		if slices.Contains([]string{"ContentItems", "Counters", "FormSubmissions", "MediaIndex", "media", "stoker-trash"}, c.Resource) {

@@ -149,15 +149,17 @@ func TestCopyWaitsWhileTheServiceIsCopying(t *testing.T) {
 		}
 	}
 	for status, want := range map[string]error{"pending": nil, "aborted": storage.ErrConflict} {
-		f := setUp(t)
-		source := put(t, f.files, "a", "text")
-		f.once(proxy.CopyBlob, withStatus("pending"))
-		f.once(proxy.GetBlobProperties, withStatus(status))
-		f.Proxy.ResetStats()
-		expect.ErrorIs(t, f.files.Copy(t.Context(), "b", f.files, source, blobstore.If{}), want)
-		if want == nil {
-			expect.Equal(t, "looks at the copy", f.calls(proxy.GetBlobProperties), 2)
-		}
+		t.Run(status, func(t *testing.T) {
+			f := setUp(t)
+			source := put(t, f.files, "a", "text")
+			f.once(proxy.CopyBlob, withStatus("pending"))
+			f.once(proxy.GetBlobProperties, withStatus(status))
+			f.Proxy.ResetStats()
+			expect.ErrorIs(t, f.files.Copy(t.Context(), "b", f.files, source, blobstore.If{}), want)
+			if want == nil {
+				expect.Equal(t, "looks at the copy", f.calls(proxy.GetBlobProperties), 2)
+			}
+		})
 	}
 }
 

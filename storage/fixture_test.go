@@ -37,6 +37,7 @@ type fixture struct {
 
 func setUp(t *testing.T, options ...func(*storage.Config)) *fixture {
 	t.Helper()
+	t.Parallel()
 	f := &fixture{Account: rig.New(t)}
 	expect.Must(rig.Open(t, storage.Config{ConnectionString: f.Direct}).Create(t.Context(), schema()))(t)
 	cfg := storage.Config{ConnectionString: f.ConnectionString(), RetryBudget: rig.Patience}

@@ -17,7 +17,6 @@ import (
 func TestAnOutageIsUnhealthyUntilAProbeGetsThrough(t *testing.T) {
 	for name, outage := range map[string]proxy.Outage{"unreachable": proxy.Unreachable, "forbidden": proxy.Forbidden} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
 			f, ctx := setUp(t, impatient), t.Context()
 			f.Proxy.SetOutage(outage)
 			rig.Eventually(t, "the outage to show", func() bool {

@@ -83,13 +83,15 @@ func TestAMissingResourceIsNeverTakenForAMissingItem(t *testing.T) {
 
 func TestAnAnswerFromSomethingOtherThanStorageSaysNothingOfTheItem(t *testing.T) {
 	for _, status := range []int{http.StatusNotFound, http.StatusFound} {
-		f, ctx := setUp(t, impatient), t.Context()
-		f.Proxy.Intercept(func(*proxy.Call, func() *proxy.Reply) *proxy.Reply {
-			return &proxy.Reply{Status: status, Header: http.Header{}, Body: []byte("<html>A gateway</html>")}
+		t.Run(http.StatusText(status), func(t *testing.T) {
+			f, ctx := setUp(t, impatient), t.Context()
+			f.Proxy.Intercept(func(*proxy.Call, func() *proxy.Reply) *proxy.Reply {
+				return &proxy.Reply{Status: status, Header: http.Header{}, Body: []byte("<html>A gateway</html>")}
+			})
+			expect.ErrorIs(t, errorOf(f.partition.Find(ctx, "a")), storage.ErrUnavailable)
+			expect.ErrorIs(t, errorOf(f.files.Find(ctx, "a")), storage.ErrUnavailable)
+			expect.ErrorIs(t, f.queue.Delete(ctx, &messaging.Message{ID: "a"}), storage.ErrUnavailable)
 		})
-		expect.ErrorIs(t, errorOf(f.partition.Find(ctx, "a")), storage.ErrUnavailable)
-		expect.ErrorIs(t, errorOf(f.files.Find(ctx, "a")), storage.ErrUnavailable)
-		expect.ErrorIs(t, f.queue.Delete(ctx, &messaging.Message{ID: "a"}), storage.ErrUnavailable)
 	}
 }
 

@@ -169,11 +169,13 @@ func TestARowWithAnEmptyKeyCanBeReadAndChanged(t *testing.T) {
 
 func TestATableErrorHasTheServicesCodeWhetherItIsJSONOrXML(t *testing.T) {
 	for _, code := range []string{"AuthenticationFailed", "AuthorizationPermissionMismatch"} {
-		f, ctx := setUp(t), t.Context()
-		f.Proxy.Intercept(failWith(http.StatusForbidden, code))
-		wantText(t, errorOf(f.partition.Get(ctx, "a")), code)
-		wantText(t, errorOf(f.table.First(ctx, storage.Query{})), code)
-		wantText(t, errorOf(f.partition.Commit(ctx, inserts("a")...)), code)
-		wantText(t, errorOf(f.partition.Commit(ctx, inserts("a", "b")...)), code)
+		t.Run(code, func(t *testing.T) {
+			f, ctx := setUp(t), t.Context()
+			f.Proxy.Intercept(failWith(http.StatusForbidden, code))
+			wantText(t, errorOf(f.partition.Get(ctx, "a")), code)
+			wantText(t, errorOf(f.table.First(ctx, storage.Query{})), code)
+			wantText(t, errorOf(f.partition.Commit(ctx, inserts("a")...)), code)
+			wantText(t, errorOf(f.partition.Commit(ctx, inserts("a", "b")...)), code)
+		})
 	}
 }

@@ -206,7 +206,6 @@ func (f *fixture) compete(t *testing.T, writers, jobs int, do func(ctx context.C
 }
 
 func TestConcurrentUpdatesUnderFaultsEachCountOnce(t *testing.T) {
-	t.Parallel()
 	f, keys := setUp(t), numbered(12)
 	f.compete(t, 4, 6, func(ctx context.Context, v *storage.View, job string) error {
 		v.Guess(keys...)
@@ -216,7 +215,6 @@ func TestConcurrentUpdatesUnderFaultsEachCountOnce(t *testing.T) {
 }
 
 func TestConcurrentTransactionsUnderFaultsKeepReceiptsAndTotalTogether(t *testing.T) {
-	t.Parallel()
 	f := setUp(t)
 	f.compete(t, 4, 8, func(ctx context.Context, v *storage.View, job string) error {
 		v.Assume(job)

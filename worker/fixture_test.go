@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -27,8 +26,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// These tests mostly wait for leases and retries, so the cores are no measure.
-	_ = flag.Set("test.parallel", "16")
-	rig.Main(m)
+	rig.MainParallel(m, 16)
 }
 
 // note is a job whose lane is its tenant.

@@ -119,6 +119,7 @@ func TestALateSaveIsMigratedOnceWhateverBefallsTheWorker(t *testing.T) {
 }
 
 func TestASaveThatRacesWithTheRunEndsMigratedOnce(t *testing.T) {
+	t.Parallel()
 	for name, first := range map[string]jobs.Fields{"changed": {"n": 0}, "left alone": {"other": 0}} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)

@@ -56,6 +56,7 @@ func TestAddingOneAddsOneWhateverBefallsTheWorker(t *testing.T) {
 }
 
 func TestNoHeroIsOrphanedOrStaleBesideAnEditorAndASecondWorker(t *testing.T) {
+	t.Parallel()
 	for name, second := range map[string]bool{"alone": false, "second worker": true} {
 		for _, title := range []string{"edited", ""} {
 			t.Run(name+"/"+title, func(t *testing.T) {
@@ -111,6 +112,7 @@ func TestAnItemSavedUnderACreatedIDIsNeverOverwritten(t *testing.T) {
 }
 
 func TestPicturesFollowAMoveAndItsUndoing(t *testing.T) {
+	t.Parallel()
 	const move = `return { delete: true, create: [{ type: "Hero", id: "h", fields: { image: item.fields.kept } }] }`
 	for _, undo := range []bool{false, true} {
 		t.Run(map[bool]string{false: "run", true: "undo"}[undo], func(t *testing.T) {

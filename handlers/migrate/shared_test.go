@@ -113,6 +113,7 @@ func TestAnItemThatOnlyAsksForAnExistingSharedItemIsUnchanged(t *testing.T) {
 }
 
 func TestASharedItemIsThereOnceWhateverBefallsTheWorker(t *testing.T) {
+	t.Parallel()
 	for name, undo := range map[string]bool{"run": false, "undo": true} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)

@@ -51,6 +51,7 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	t.Helper()
+	t.Parallel()
 	h := handlertest.New(t, func(w *worker.Worker) error {
 		media.Register(w)
 		Register(w, Config{CMS: true})

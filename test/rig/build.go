@@ -68,7 +68,9 @@ func (b *builder) compile(pkg string) (string, error) {
 	if runtime.GOOS == "windows" {
 		binary += ".exe"
 	}
-	if _, err := b.goTool("build", "-race="+strconv.FormatBool(raceEnabled), "-o", binary, pkg); err != nil {
+	// Leaving out the debugger's tables, as "go test" does, saves much of the linker's time.
+	_, err = b.goTool("build", "-race="+strconv.FormatBool(raceEnabled), "-ldflags=-s -w", "-o", binary, pkg)
+	if err != nil {
 		return "", err
 	}
 	return binary, b.touchSources(pkg)

@@ -8,8 +8,11 @@ package rig
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
+	"runtime"
+	"strconv"
 	"testing"
 )
 
@@ -24,7 +27,24 @@ type resources struct {
 
 // Main runs the tests, cleans up and exits. Azurite starts when the first test
 // asks for an account, so a run of tests that need none does not wait for it.
+//
+// Go runs one parallel test for each core. Tests on the rig spend much of their
+// time waiting for polls, leases and retries, so Main runs at least eight. It
+// does not with the race detector, under which a few tests keep the cores busy.
 func Main(m *testing.M) {
+	n := 8
+	if raceEnabled {
+		n = 1
+	}
+	MainParallel(m, n)
+}
+
+// MainParallel is [Main] for tests of which at least n should run at a time,
+// with or without the race detector. The flag -parallel overrides n.
+func MainParallel(m *testing.M, n int) {
+	// The command line is parsed later, by m.Run.
+	_ = flag.Set("test.parallel", strconv.Itoa(max(n, runtime.GOMAXPROCS(0))))
+
 	dir, err := os.Getwd()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "rig:", err)

@@ -43,6 +43,7 @@ func TestTheClientInstalledFromItsTarball(t *testing.T) {
 	}
 
 	t.Run("has strict types for both module systems", func(t *testing.T) {
+		t.Parallel()
 		types, err := os.ReadFile(filepath.Join(project, "types.mts"))
 		check(t, err)
 		check(t, os.WriteFile(filepath.Join(project, "types.cts"), types, 0o644))
@@ -50,19 +51,23 @@ func TestTheClientInstalledFromItsTarball(t *testing.T) {
 	})
 
 	t.Run("sends what the wire format asks for", func(t *testing.T) {
+		t.Parallel()
 		node(t, nil, "--test-reporter=spec", "wire.test.mjs")
 	})
 
 	t.Run("refuses the jobs that a worker would", func(t *testing.T) {
+		t.Parallel()
 		check(t, os.WriteFile(filepath.Join(project, "cases.jsonl"), validityCases(t), 0o644))
 		node(t, nil, "--test-reporter=spec", "validity.test.mjs")
 	})
 
 	t.Run("verifies webhooks", func(t *testing.T) {
+		t.Parallel()
 		node(t, nil, "--test-reporter=spec", "webhook.test.mjs")
 	})
 
 	t.Run("is applied by a worker", func(t *testing.T) {
+		t.Parallel()
 		d := deploy(t)
 		node(t, d.env, "--test-reporter=spec", "worker.test.mjs")
 		if len(d.faulty.Stats().Faults) == 0 {
@@ -71,10 +76,12 @@ func TestTheClientInstalledFromItsTarball(t *testing.T) {
 	})
 
 	t.Run("sends by HTTP, and falls back to the queue", func(t *testing.T) {
+		t.Parallel()
 		node(t, deploy(t).env, "--test-reporter=spec", "api.test.mjs")
 	})
 
 	t.Run("reads what a worker wrote, and loses no upload", func(t *testing.T) {
+		t.Parallel()
 		d := deploy(t)
 		node(t, append(d.env, "STOKER="+rig.Stoker(t)), "--test-reporter=spec", "content.test.mjs")
 		kept := slices.Concat(d.texts(t, wire.MediaContainer, "trash/"), d.texts(t, mediaindex.TrashContainer, "trash/Page/p/a 50.txt@0x"))
@@ -85,6 +92,7 @@ func TestTheClientInstalledFromItsTarball(t *testing.T) {
 	})
 
 	t.Run("signs with a credential from CommonJS", func(t *testing.T) {
+		t.Parallel()
 		var calls atomic.Int32
 		server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if calls.Add(1); r.Header.Get("Authorization") != "Bearer a-token" {

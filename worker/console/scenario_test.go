@@ -179,6 +179,7 @@ func TestAHangIsNoticedAndEveryPanelIsCurrentSoonAfterIt(t *testing.T) {
 }
 
 func TestWritesThatFailWhileReadsWorkAreASteadyOutage(t *testing.T) {
+	t.Parallel()
 	for code, reason := range map[int]string{http.StatusInternalServerError: "InternalError", http.StatusForbidden: "AuthorizationPermissionMismatch"} {
 		t.Run(reason, func(t *testing.T) {
 			f := newFixture(t, Config{}, withContent)
