@@ -103,10 +103,7 @@ func (f *fixture) check(err error) {
 }
 
 func (f *fixture) open(connection string) *storage.Account {
-	account, err := storage.Open(storage.Config{ConnectionString: connection})
-	f.check(err)
-	f.t.Cleanup(account.Close)
-	return account
+	return rig.Open(f.t, storage.Config{ConnectionString: connection})
 }
 
 // bare returns a worker with no handlers.

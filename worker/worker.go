@@ -23,7 +23,6 @@ import (
 
 	"github.com/stokerhq/stoker/internal/control"
 	"github.com/stokerhq/stoker/internal/dead"
-	"github.com/stokerhq/stoker/internal/event"
 	"github.com/stokerhq/stoker/internal/jobtype"
 	"github.com/stokerhq/stoker/internal/ledger"
 	"github.com/stokerhq/stoker/internal/messaging"
@@ -91,13 +90,12 @@ type Worker struct {
 	waiting  *waiting.Store
 	activity activity
 
-	catalog    jobtype.Catalog
-	handlers   map[string]*handler
-	retries    map[string]Retries
-	schedules  []schedule
-	eventTypes []string
-	routines   []routine
-	schema     storage.Schema
+	catalog   jobtype.Catalog
+	handlers  map[string]*handler
+	retries   map[string]Retries
+	schedules []schedule
+	routines  []routine
+	schema    storage.Schema
 
 	live, bulk  *dispatcher
 	dispatchers []*dispatcher
@@ -136,7 +134,7 @@ func New(cfg Config) (*Worker, error) {
 		cfg: cfg, log: cfg.Logger, control: control.New(cfg.Account), dead: dead.New(cfg.Account), waiting: waiting.New(cfg.Account),
 		catalog: jobtype.Catalog{}, handlers: map[string]*handler{},
 		id: uuid.NewString(), retries: map[string]Retries{}, warnOfStorage: rate.Sometimes{Interval: time.Second},
-		solo: semaphore.NewWeighted(1), eventTypes: event.Types(), erasures: newErasures(),
+		solo: semaphore.NewWeighted(1), erasures: newErasures(),
 	}
 	w.Need(queues, dead.Schema(), waiting.Schema(), ledger.Schema(), storage.Tables(result.Table), storage.Containers(wire.PayloadContainer))
 	w.live = newDispatcher(liveSlots, cfg.Visibility, nil)

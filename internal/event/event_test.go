@@ -7,6 +7,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/stokerhq/stoker/internal/batcher"
 	"github.com/stokerhq/stoker/internal/wire"
 )
 
@@ -51,8 +52,8 @@ func TestEventsWaitOnlyBrieflyForAReceiverThatHasAllItsRequests(t *testing.T) {
 		answer := make(chan struct{})
 		defer close(answer)
 		r := &Receiver{Name: "slow"}
-		r.requests = batcher[Record]{send: func([]Record) error { <-answer; return nil }, eagerCalls: 1, maxCalls: 1}
-		r.requests.add(newTicket(0, Record{}))
+		r.requests = batcher.Batcher[Record]{Send: func([]Record) error { <-answer; return nil }, EagerCalls: 1, MaxCalls: 1}
+		r.requests.Add(batcher.NewTicket(0, Record{}))
 
 		if err := r.deliver(t.Context(), []Record{{}}); !errors.Is(err, ErrBusy) {
 			t.Errorf("while it works: got %v, want it busy", err)

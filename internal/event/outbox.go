@@ -10,6 +10,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/stokerhq/stoker/internal/batcher"
 	"github.com/stokerhq/stoker/internal/control"
 	"github.com/stokerhq/stoker/internal/parallel"
 	"github.com/stokerhq/stoker/internal/wire"
@@ -40,7 +41,7 @@ type Outbox struct {
 // receiver never keeps a message that another one needs.
 type route struct {
 	*Receiver
-	messages batcher[[]byte]
+	messages batcher.Batcher[[]byte]
 }
 
 // NewOutbox returns the outbox for the receivers of c. enqueue must put a pack
@@ -52,13 +53,13 @@ func NewOutbox(account *storage.Account, c Config, registry prometheus.Registere
 
 func (o *Outbox) addReceiver(name string, s sink) *Receiver {
 	r := &Receiver{Name: name, health: control.Receiver{Name: name}}
-	r.requests = batcher[Record]{
-		send:       func(records []Record) error { return o.request(r, s, records) },
-		eagerCalls: maxRequests / 4, maxCalls: maxRequests, maxItems: maxArrayEvents, maxBytes: maxArrayBytes,
+	r.requests = batcher.Batcher[Record]{
+		Send:       func(records []Record) error { return o.request(r, s, records) },
+		EagerCalls: maxRequests / 4, MaxCalls: maxRequests, MaxItems: maxArrayEvents, MaxBytes: maxArrayBytes,
 	}
-	o.routes = append(o.routes, &route{Receiver: r, messages: batcher[[]byte]{
-		send:       func(bodies [][]byte) error { return o.enqueue(wire.Pack(bodies)) },
-		eagerCalls: 2, maxCalls: 16, maxItems: wire.MaxPack, maxBytes: wire.MaxPackBytes,
+	o.routes = append(o.routes, &route{Receiver: r, messages: batcher.Batcher[[]byte]{
+		Send:       func(bodies [][]byte) error { return o.enqueue(wire.Pack(bodies)) },
+		EagerCalls: 2, MaxCalls: 16, MaxItems: wire.MaxPack, MaxBytes: wire.MaxPackBytes,
 	}})
 	o.metrics.expect(name)
 	return r
@@ -94,39 +95,39 @@ func (r *route) tryLocally(ctx context.Context, deliveries []Delivery) []Deliver
 	}
 	ctx, cancel := context.WithTimeout(ctx, localTimeout)
 	defer cancel()
-	tickets := make([]*ticket[Record], len(deliveries))
+	tickets := make([]*batcher.Ticket[Record], len(deliveries))
 	for i, d := range deliveries {
-		tickets[i] = newTicket(sizeOf(d.Events...), d.Events...)
+		tickets[i] = batcher.NewTicket(sizeOf(d.Events...), d.Events...)
 	}
-	r.requests.add(tickets...)
+	r.requests.Add(tickets...)
 	var left []Delivery
 	for i, t := range tickets {
-		err := t.wait(ctx)
+		err := t.Wait(ctx)
 		if err == nil {
 			continue
 		}
 		if errors.Is(err, context.DeadlineExceeded) { // The next job must not wait as well.
 			r.noteRequest(fmt.Errorf("it did not answer within %s", localTimeout))
 		}
-		r.requests.withdraw(t)
+		r.requests.Withdraw(t)
 		left = append(left, deliveries[i])
 	}
 	return left
 }
 
 func (r *route) store(ctx context.Context, deliveries []Delivery) error {
-	var tickets []*ticket[[]byte]
+	var tickets []*batcher.Ticket[[]byte]
 	for _, d := range deliveries {
 		d.Receiver = r.Name
 		body, err := d.encode()
 		if err != nil {
 			return err
 		}
-		tickets = append(tickets, newTicket(len(body)+len(","), body))
+		tickets = append(tickets, batcher.NewTicket(len(body)+len(","), body))
 	}
-	r.messages.add(tickets...)
+	r.messages.Add(tickets...)
 	for _, t := range tickets {
-		if err := t.wait(ctx); err != nil {
+		if err := t.Wait(ctx); err != nil {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/stokerhq/stoker/internal/batcher"
 	"github.com/stokerhq/stoker/internal/control"
 )
 
@@ -37,7 +38,7 @@ type Receiver struct {
 	// it is worth trying before a delivery is stored.
 	local bool
 
-	requests batcher[Record]
+	requests batcher.Batcher[Record]
 
 	mu     sync.Mutex
 	health control.Receiver
@@ -45,15 +46,15 @@ type Receiver struct {
 
 // deliver sends at most one array of events, perhaps together with those of other callers.
 func (r *Receiver) deliver(ctx context.Context, records []Record) error {
-	t := newTicket(sizeOf(records...), records...)
-	r.requests.add(t)
+	t := batcher.NewTicket(sizeOf(records...), records...)
+	r.requests.Add(t)
 	select {
-	case <-t.done:
+	case <-t.Done():
 	case <-ctx.Done():
 	case <-time.After(longestQueueing):
 	}
-	if !r.requests.withdraw(t) {
-		return t.wait(ctx)
+	if !r.requests.Withdraw(t) {
+		return t.Wait(ctx)
 	}
 	// If a receiver hangs, few deliveries get a request. The others must back off all the same.
 	if health := r.Health(); health.Failing() {

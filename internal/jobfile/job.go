@@ -60,7 +60,7 @@ func (p *Preparer) prepare(value Value) (Job, error) {
 	if value.JSON.Kind() != '{' {
 		return Job{}, fmt.Errorf(`a job must be an object with a "type", not %.40s`, []byte(value.JSON))
 	}
-	if err := value.JSON.Compact(lax()...); err != nil {
+	if err := value.JSON.Compact(wire.Lenient()); err != nil {
 		return Job{}, err
 	}
 	pack, err := wire.Unpack(value.JSON)

@@ -35,17 +35,12 @@ func (e *LineError) Unwrap() error { return e.Err }
 
 var errTooLarge = fmt.Errorf("the job is over the limit of %d MiB", wire.MaxPayload>>20)
 
-// lax leaves broken characters and repeated keys to package jobs, which has the worker's verdict on them.
-func lax() []jsontext.Options {
-	return []jsontext.Options{jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)}
-}
-
 // Read yields the values of a stream of JSON, and the elements of those that are
 // arrays, holding one at a time. An error is the last thing it yields.
 func Read(r io.Reader) iter.Seq2[Value, error] {
 	return func(yield func(Value, error) bool) {
 		in := &lines{from: transform.NewReader(r, unicode.BOMOverride(transform.Nop))}
-		dec := jsontext.NewDecoder(in, lax()...)
+		dec := jsontext.NewDecoder(in, wire.Lenient()) // Package jobs has the verdict on broken characters and repeated keys.
 		for number := 1; ; {
 			kind := dec.PeekKind()
 			unread := dec.UnreadBuffer()

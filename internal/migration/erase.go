@@ -9,11 +9,10 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/stokerhq/stoker/internal/column"
 	"github.com/stokerhq/stoker/internal/ledger"
 	"github.com/stokerhq/stoker/storage"
 )
-
-var verbatim = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true))
 
 // members are those of a JSON object that a run has stored. An erasure changes
 // a few of them, and carries the others along as they are.
@@ -21,7 +20,7 @@ type members map[string]jsontext.Value
 
 // text returns a member that is a string, or else "".
 func (m members) text(name string) (text string) {
-	_ = json.Unmarshal(m[name], &text, verbatim)
+	_ = json.Unmarshal(m[name], &text, column.Verbatim)
 	return text
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/stokerhq/stoker/internal/column"
 	"github.com/stokerhq/stoker/internal/ledger"
 	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/storage"
@@ -49,7 +50,7 @@ func (e *JournalEditor) Edit(data []byte) ([]byte, error) {
 		return nil, err
 	}
 	var blob members
-	if err := json.UnmarshalRead(text, &blob, verbatim); err != nil {
+	if err := json.UnmarshalRead(text, &blob, column.Verbatim); err != nil {
 		return nil, err
 	}
 	e.changed = false
@@ -63,7 +64,7 @@ func (e *JournalEditor) Edit(data []byte) ([]byte, error) {
 
 	var rewritten bytes.Buffer
 	compressor := gzip.NewWriter(&rewritten)
-	err = errors.Join(json.MarshalWrite(compressor, blob, verbatim), compressor.Close())
+	err = errors.Join(json.MarshalWrite(compressor, blob, column.Verbatim), compressor.Close())
 	return rewritten.Bytes(), err
 }
 
@@ -93,32 +94,32 @@ func (e *JournalEditor) editObject(object members) (err error) {
 
 func (e *JournalEditor) editNested(value jsontext.Value) (jsontext.Value, error) {
 	var object members
-	if err := json.Unmarshal(value, &object, verbatim); err != nil {
+	if err := json.Unmarshal(value, &object, column.Verbatim); err != nil {
 		return nil, err
 	}
 	if err := e.editObject(object); err != nil {
 		return nil, err
 	}
-	return json.Marshal(object, verbatim)
+	return json.Marshal(object, column.Verbatim)
 }
 
 // editByID takes the item out of an object whose keys are the ids of items.
 func (e *JournalEditor) editByID(value jsontext.Value) (jsontext.Value, error) {
 	var byID members
-	if err := json.Unmarshal(value, &byID, verbatim); err != nil {
+	if err := json.Unmarshal(value, &byID, column.Verbatim); err != nil {
 		return nil, err
 	}
 	if e.RunType == e.Item.Type && byID[e.Item.ID] != nil {
 		delete(byID, e.Item.ID)
 		e.changed = true
 	}
-	return json.Marshal(byID, verbatim)
+	return json.Marshal(byID, column.Verbatim)
 }
 
 // editList returns a list without the item, or nil if nothing is left of it.
 func (e *JournalEditor) editList(value jsontext.Value, ofAttempts bool) (jsontext.Value, error) {
 	var all, kept []jsontext.Value
-	err := json.Unmarshal(value, &all, verbatim)
+	err := json.Unmarshal(value, &all, column.Verbatim)
 	if err != nil {
 		return nil, err
 	}
@@ -138,7 +139,7 @@ func (e *JournalEditor) editList(value jsontext.Value, ofAttempts bool) (jsontex
 	if len(kept) == 0 {
 		return nil, nil
 	}
-	return json.Marshal(kept, verbatim)
+	return json.Marshal(kept, column.Verbatim)
 }
 
 // isItem reports whether a value is the item's bare id, or is about the item: a
@@ -146,14 +147,14 @@ func (e *JournalEditor) editList(value jsontext.Value, ofAttempts bool) (jsontex
 func (e *JournalEditor) isItem(value jsontext.Value) bool {
 	if value.Kind() == '"' {
 		var id string
-		return json.Unmarshal(value, &id, verbatim) == nil && id == e.Item.ID && e.RunType == e.Item.Type
+		return json.Unmarshal(value, &id, column.Verbatim) == nil && id == e.Item.ID && e.RunType == e.Item.Type
 	}
 	var about struct {
 		Type   string         `json:"type"`
 		ID     string         `json:"id"`
 		Source jsontext.Value `json:"source"`
 	}
-	if json.Unmarshal(value, &about, verbatim) != nil {
+	if json.Unmarshal(value, &about, column.Verbatim) != nil {
 		return false
 	}
 	if about.Source.Kind() == '{' {

@@ -5,9 +5,8 @@ package packer
 import (
 	"bytes"
 	"context"
-	"slices"
-	"sync"
 
+	"github.com/stokerhq/stoker/internal/batcher"
 	"github.com/stokerhq/stoker/internal/wire"
 )
 
@@ -20,23 +19,22 @@ const (
 )
 
 // Packer is safe for concurrent use, and needs no closing.
-type Packer struct {
-	store       func(wire.Message) error
-	eagerStores int
-
-	mu      sync.Mutex
-	waiting []*pack // only the last has room
-	stores  int     // the calls of store that are under way
-}
+type Packer struct{ packs batcher.Batcher[[]byte] }
 
 // New returns a packer that hands each pack to store. A pack is shared, so no
 // one sender can cancel that call, and store must bound its own time.
 //
-// A pack that still has room leaves only while fewer than eagerStores are under
-// way. So there is no timer: a lone job leaves at once, and under load jobs
-// gather for as long as a call takes.
+// A pack that still has room leaves only while fewer than eagerStores are under way.
 func New(eagerStores int, store func(wire.Message) error) *Packer {
-	return &Packer{store: store, eagerStores: eagerStores}
+	send := func(bodies [][]byte) error {
+		if len(bodies) == 1 {
+			return store(wire.Message{Jobs: bodies[0]})
+		}
+		return store(wire.Message{Jobs: wire.Pack(bodies)})
+	}
+	return &Packer{batcher.Batcher[[]byte]{
+		Send: send, EagerCalls: eagerStores, MaxCalls: maxStores, MaxItems: wire.MaxPack, MaxBytes: wire.MaxPackBytes - len("["),
+	}}
 }
 
 // Entry is the JSON of one job.
@@ -54,88 +52,28 @@ func EntryOf(body []byte) Entry {
 	return Entry{Body: body, Alone: depth > maxSharedDepth}
 }
 
-type pack struct {
-	bodies [][]byte
-	size   int
-	closed bool
-	sent   chan struct{}
-	err    error // set before sent is closed
-}
-
-func (p *pack) takes(e Entry) bool {
-	return !p.closed && !e.Alone && p.size+len(e.Body)+1 <= wire.MaxPackBytes && len(p.bodies) < wire.MaxPack
-}
-
-func (p *pack) message() wire.Message {
-	if len(p.bodies) == 1 {
-		return wire.Message{Jobs: p.bodies[0]}
-	}
-	return wire.Message{Jobs: wire.Pack(p.bodies)}
-}
-
 // Send returns once every pack that holds one of the entries is stored or has
 // failed. If ctx ends first, the packs are still on their way.
 func (p *Packer) Send(ctx context.Context, entries ...Entry) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+	tickets := make([]*batcher.Ticket[[]byte], len(entries))
+	for i, e := range entries {
+		size := len(e.Body) + len(",")
+		if e.Alone {
+			size = wire.MaxPackBytes // which leaves no room for another
+		}
+		tickets[i] = batcher.NewTicket(size, e.Body)
+	}
+	p.packs.Add(tickets...)
+
 	var failure error
-	for _, pack := range p.add(entries) {
-		select {
-		case <-pack.sent:
-			if failure == nil {
-				failure = pack.err
-			}
-		case <-ctx.Done():
-			return context.Cause(ctx)
+	for _, t := range tickets {
+		err := t.Wait(ctx)
+		if failure == nil {
+			failure = err
 		}
 	}
 	return failure
-}
-
-// add returns the packs that the entries went into.
-func (p *Packer) add(entries []Entry) (packs []*pack) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, e := range entries {
-		if n := len(p.waiting); n == 0 || !p.waiting[n-1].takes(e) {
-			p.waiting = append(p.waiting, &pack{size: 1, closed: e.Alone, sent: make(chan struct{})})
-		}
-		last := p.waiting[len(p.waiting)-1]
-		last.bodies = append(last.bodies, e.Body)
-		last.size += len(e.Body) + 1
-		packs = append(packs, last)
-	}
-	p.start()
-	return slices.Compact(packs)
-}
-
-// mayStore reports whether the oldest waiting pack may leave now.
-func (p *Packer) mayStore() bool {
-	switch len(p.waiting) {
-	case 0:
-		return false
-	case 1: // It may still have room.
-		return p.stores < p.eagerStores
-	default:
-		return p.stores < maxStores
-	}
-}
-
-// start stores the packs that may leave. The caller holds p.mu.
-func (p *Packer) start() {
-	for p.mayStore() {
-		next := p.waiting[0]
-		p.waiting[0] = nil
-		p.waiting = p.waiting[1:]
-		p.stores++
-		go func() {
-			next.err = p.store(next.message())
-			close(next.sent)
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			p.stores--
-			p.start()
-		}()
-	}
 }
