@@ -40,7 +40,7 @@ const (
 // fixture is a worker with the built-in handlers, and its route.
 type fixture struct {
 	*rig.Account
-	t       *testing.T
+	t       testing.TB
 	direct  *storage.Account
 	worker  *worker.Worker
 	address string
@@ -51,6 +51,10 @@ type fixture struct {
 // setup starts the worker, after any further registrations.
 func setup(t *testing.T, register ...func(*worker.Worker)) *fixture {
 	t.Parallel()
+	return start(t, register...)
+}
+
+func start(t testing.TB, register ...func(*worker.Worker)) *fixture {
 	f := &fixture{Account: rig.New(t), t: t, client: &http.Client{Transport: &http.Transport{}}}
 	t.Cleanup(f.client.CloseIdleConnections)
 	f.direct = f.open(f.Direct)

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/stokerhq/stoker/internal/wire"
 	"github.com/stokerhq/stoker/storage"
@@ -111,7 +112,8 @@ func readOverflow(row storage.Props) (storage.Props, bool) {
 	fields := make(storage.Props, len(directory)+len(row))
 	for _, entry := range directory {
 		text, rest, whole := cutUnits(values, entry.Length)
-		if !whole {
+		_, repeated := fields[entry.Name]
+		if !whole || repeated || entry.Type != "" && !isLiteral(text) {
 			return nil, false
 		}
 		values = rest
@@ -121,6 +123,13 @@ func readOverflow(row storage.Props) (storage.Props, bool) {
 		}
 	}
 	return fields, values == ""
+}
+
+// isLiteral reports whether text is one JSON string, number or boolean. A value's
+// JSON is written into requests as it is, so nothing else may pass for one.
+func isLiteral(text string) bool {
+	value := jsontext.Value(text)
+	return strings.ContainsRune(`"0tf`, rune(value.Kind())) && value.IsValid(wire.Lenient())
 }
 
 // cutUnits splits text after n UTF-16 units. It fails if no character ends there.
