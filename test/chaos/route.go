@@ -43,8 +43,8 @@ type sender struct {
 func (s *sender) send(ctx context.Context, step model.Step, text string) error {
 	const byHTTP, bothWays = 0.3, 0.15
 	choice := s.rand.Float64()
-	// The timing of an accident's steps matters, and a request may be slow or be repeated.
-	if step.InAccident() || choice >= byHTTP+bothWays {
+	// A request may be slow or be repeated.
+	if step.Timed() || choice >= byHTTP+bothWays {
 		return s.enqueue(ctx, text)
 	}
 	body := text

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/stokerhq/stoker/internal/messaging"
+	"github.com/stokerhq/stoker/internal/waiting"
 	"github.com/stokerhq/stoker/storage"
 	"github.com/stokerhq/stoker/test/model"
 	"github.com/stokerhq/stoker/test/proxy"
@@ -133,11 +134,31 @@ func (tr *Trial) play(step model.Step) {
 	}
 }
 
-// Rest waits until the queues are empty and no worker holds a message or has a call held.
+// Rest waits until the queues are empty, no worker holds a message or has a call
+// held, and the only jobs that wait are those that are to be cancelled.
 func (tr *Trial) Rest() {
 	tr.t.Helper()
 	rig.Eventually(tr.t, "the requests to end", func() bool { return tr.sender.open.Load() == 0 })
-	tr.await("the workers to finish", func(depth int) bool { return depth == 0 && tr.idle() })
+	tr.await("the workers to finish", func(depth int) bool { return depth == 0 && tr.idle() && tr.nothingIsDue() })
+}
+
+// nothingIsDue looks at the queues between two looks at the waiting jobs, since a job may move either way.
+func (tr *Trial) nothingIsDue() bool {
+	tr.t.Helper()
+	before := tr.front()
+	if !before.NextDue.IsZero() && time.Until(before.NextDue) < model.Never/2 {
+		return false
+	}
+	return tr.depth() == 0 && tr.front().Revision == before.Revision
+}
+
+func (tr *Trial) front() waiting.Front {
+	tr.t.Helper()
+	front, err := waiting.New(tr.account).Front(tr.t.Context(), model.Queue)
+	if err != nil {
+		tr.t.Fatal(err)
+	}
+	return front
 }
 
 // await restarts killed workers while it waits. Its patience starts again
@@ -179,6 +200,9 @@ func (tr *Trial) Finish() model.Report {
 	}
 	for _, p := range report.Problems[:min(len(report.Problems), problemsShown)] {
 		tr.t.Errorf("seed %d: %s: %s\n%s", tr.history.Seed, p.Subject, p.Text, tr.history.Story(p.Subject))
+	}
+	if due := tr.front().NextDue; !due.IsZero() {
+		tr.t.Errorf("a job that was cancelled still waits, until %s", due)
 	}
 	tr.sender.report()
 	toll := tr.Toll()

@@ -83,3 +83,8 @@ func TestEachLinkOfAChainRunsOnceInOrderAndOnlyAfterOneThatWasApplied(t *testing
 	t.Parallel()
 	run(t, model.Shape{Jobs: 240, Items: 40, Spread: 40, Chains: 48, Mix: map[model.Kind]int{model.Save: 3, model.Delete: 1}})
 }
+
+func TestEachWaitingJobRunsOnceAtItsTimeUnlessItIsCancelled(t *testing.T) {
+	t.Parallel()
+	run(t, model.Shape{Jobs: 240, Items: 40, Spread: 40, Waiting: 14, Mix: map[model.Kind]int{model.Save: 3, model.Delete: 1}})
+}

@@ -3,6 +3,7 @@ package model
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 )
@@ -16,6 +17,10 @@ type Accident struct {
 
 	// Rows are the fields that its items must hold in the end.
 	Rows map[Row]object
+
+	// Race is set in the one story with two right ends. It is a Cancel that is sent
+	// just as its job is due. If it wins, there is no row, and each job has the second of its Results.
+	Race *Op
 }
 
 // The results that an accident's jobs must get: an outcome, and any code.
@@ -156,20 +161,29 @@ func (s *story) add(kind Kind) *Op {
 
 // accidents makes the history's accidents, and spreads the ops of each over a stretch of it.
 func (g *generator) accidents() (all []*Accident) {
-	kinds, chains := stories(), chainStories()
-	for n := range g.Accidents + g.Chains {
+	kinds, chains, waiting := stories(), chainStories(), waitingStories()
+	for n := range g.Accidents + g.Chains + g.Waiting {
 		s := &story{Accident: &Accident{Rows: map[Row]object{}}, g: g, n: n, item: fmt.Sprintf("accident-%05d", n)}
-		if n < g.Accidents {
+		switch {
+		case n < g.Accidents:
 			kinds[n%len(kinds)](s)
-		} else {
+		case n < g.Accidents+g.Chains:
 			chains[n%len(chains)](s)
+		default:
+			waiting[n%len(waiting)](s)
 		}
 		place := g.rand.IntN(max(g.Jobs-g.Spread, 1))
-		for _, op := range s.Ops {
+		for i, op := range s.Ops {
 			if op.IsLink {
 				continue
 			}
-			place += g.rand.IntN(g.Spread/2 + 1)
+			op.Untimed = n >= g.Accidents
+			if op != s.Race {
+				place += g.rand.IntN(g.Spread/2 + 1)
+			}
+			if op.After != nil && slices.Index(s.Ops, op) == i {
+				place += g.Lag
+			}
 			g.arrival = append(g.arrival, arrival{place, op})
 		}
 		all = append(all, s.Accident)

@@ -28,8 +28,8 @@ type Report struct {
 	// What the account holds.
 	Items, Forms, Pictures, Trashed, Results, DeadLetters int
 
-	// OneByOne counts the items of an [Editing] history that ended exactly as they would one by one.
-	OneByOne int
+	// Of the Edited items, those of [History.Edits], OneByOne ended exactly as they would one by one.
+	Edited, OneByOne int
 }
 
 func (r Report) String() string {

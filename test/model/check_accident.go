@@ -7,7 +7,11 @@ import (
 )
 
 func (c *checker) checkAccident(a *Accident) {
+	cancelWon := a.Race != nil && c.rows[a.Race.row()] == nil
 	for row, want := range a.Rows {
+		if cancelWon {
+			continue
+		}
 		before := len(c.report.Problems)
 		c.expect(row.String(), c.take(row), want)
 		if len(c.report.Problems) > before {
@@ -24,8 +28,19 @@ func (c *checker) checkAccident(a *Accident) {
 		result := c.takeResult(op)
 		code, _ := result["code"].(string)
 		got := strings.TrimSpace(fmt.Sprint(result["outcome"], " ", code))
-		if !slices.Contains(op.Results, got) {
-			c.fail(op.subject(), "the result of %s is %v, want %q, after %s", op.ID, result, op.Results, a.Name)
+		want := op.Results
+		switch {
+		case cancelWon:
+			want = want[1:]
+		case a.Race != nil:
+			want = want[:1]
+		}
+		if !slices.Contains(want, got) {
+			c.fail(op.subject(), "the result of %s is %v, want %q, after %s", op.ID, result, want, a.Name)
+		}
+		// A job with runAt is the last to write its item, unless another was held up for longer.
+		if written, ok := c.times[op.row()]; ok && got == applied && written.Before(op.RunAt) {
+			c.fail(op.subject(), "%s ran %s before its time, after %s", op.ID, op.RunAt.Sub(written), a.Name)
 		}
 	}
 }

@@ -24,6 +24,7 @@ func CheckEvents(ctx context.Context, account *storage.Account, h *History, even
 		c.note(e)
 	}
 	c.expectLastWrites()
+	c.expectAccidents(h.Accidents)
 	c.expectRows()
 	return c.report.Problems, nil
 }
@@ -86,6 +87,17 @@ func (c *eventChecker) expectLastWrites() {
 		default:
 			for _, row := range created[last.ID] {
 				c.expectEvent(subject, "content.saved", row.Partition, row.Key, last.sentID())
+			}
+		}
+	}
+}
+
+// expectAccidents asks for an event for the save that each item of an accident holds.
+func (c *eventChecker) expectAccidents(accidents []*Accident) {
+	for _, a := range accidents {
+		for _, op := range a.Ops {
+			if op.Kind == Save && c.rows[op.row()][jobField] == op.ID {
+				c.expectEvent(op.subject(), "content.saved", op.partition(), op.Item, op.sentID())
 			}
 		}
 	}

@@ -109,8 +109,8 @@ func TestEachKindOfDamageIsFound(t *testing.T) {
 }
 
 func TestAnAccidentThatEndsWrongIsFound(t *testing.T) {
-	for n := range stories() {
-		a := Generate(1, Shape{Jobs: 1, Tenants: 1, Mix: map[Kind]int{Submit: 1}, Accidents: n + 1}).Accidents[n]
+	shape := Shape{Jobs: 1, Tenants: 1, Mix: map[Kind]int{Submit: 1}, Accidents: len(stories()), Chains: len(chainStories()), Waiting: len(waitingStories())}
+	for _, a := range Generate(1, shape).Accidents {
 		rightEnd := func() *snapshot {
 			s := &snapshot{rows: maps.Clone(a.Rows)}
 			for i, job := range a.Ops {

@@ -9,31 +9,44 @@ import (
 	"time"
 )
 
+// The size of each of [Shape.EditSessions].
+const (
+	sessionWrites = 150
+	sessionItems  = 10
+)
+
+// editSession is some writes to items that nothing else touches. They arrive from the place start on.
+type editSession struct{ writes, items, firstItem, start int }
+
 // Editing makes a history in which saves, patches, deletes and the application's
 // merges contend for the same few fields. Every job asks for a reply.
 func Editing(seed uint64, writes, items int) *History {
 	g := &generator{
-		Shape: Shape{Jobs: writes, Tenants: 2, Items: items, Spread: writes / 5, Packed: 0.8, PackSize: 12},
+		Shape: Shape{Tenants: 2, Packed: 0.8, PackSize: 12},
 		rand:  rand.New(rand.NewPCG(seed, 2)), epoch: time.Now().Add(-time.Hour).Truncate(time.Second),
 	}
-	kinds := slices.Concat(slices.Repeat([]Kind{Patch}, 22), slices.Repeat([]Kind{Save}, 12), slices.Repeat([]Kind{Edit}, 4), []Kind{Delete, Delete})
-	var ops []*Op
-	for ; g.made < writes; g.made++ {
-		if g.made < items { // Each item is saved before anything else happens to it.
-			op := g.edit(Save, g.made)
-			ops = append(ops, op)
-			g.deliver(op, func() int { return 0 })
-			continue
-		}
-		op := g.edit(pick(g.rand, kinds...), g.rand.IntN(items))
-		ops = append(ops, op)
-		if op.Kind == Edit {
-			g.arrival = append(g.arrival, arrival{g.made, op})
-			continue
-		}
-		g.deliver(op, func() int { return g.made + g.rand.IntN(g.Spread) })
-	}
+	ops := g.edits(editSession{writes: writes, items: items})
 	return &History{Seed: seed, Steps: g.steps(), Edits: ops}
+}
+
+func (g *generator) edits(s editSession) (ops []*Op) {
+	kinds := slices.Concat(slices.Repeat([]Kind{Patch}, 22), slices.Repeat([]Kind{Save}, 12), slices.Repeat([]Kind{Edit}, 4), []Kind{Delete, Delete})
+	for i := range s.writes {
+		if i < s.items { // Each item is saved before anything else happens to it.
+			op := g.edit(Save, s.firstItem+i)
+			ops = append(ops, op)
+			g.deliver(op, func() int { return s.start })
+			continue
+		}
+		op := g.edit(pick(g.rand, kinds...), s.firstItem+g.rand.IntN(s.items))
+		ops = append(ops, op)
+		if op.Kind == Edit { // Merges keep their order, and come late enough that most find a row.
+			g.arrival = append(g.arrival, arrival{s.start + i + g.Lag/2, op})
+			continue
+		}
+		g.deliver(op, func() int { return s.start + i + g.rand.IntN(s.writes/5+g.Lag) })
+	}
+	return ops
 }
 
 // edit makes a write whose values are its own, so that a field shows which write it holds.
@@ -72,7 +85,7 @@ func (op *Op) patchData() object {
 	return object{"tenant": op.Tenant, "type": op.Type, "id": op.Item, "set": set, "unset": unset}
 }
 
-// editedItem is what happened to one item of an [Editing] history.
+// editedItem is what happened to one item of [History.Edits].
 type editedItem struct {
 	// The jobs are in the order of their times. The merges were made during the
 	// test, so they are later than every job.
@@ -98,6 +111,7 @@ func (c *checker) checkEdits(ops []*Op) {
 			item.merges = append(item.merges, op)
 		}
 	}
+	c.report.Edited = len(items)
 	for row, item := range items {
 		c.checkRefusals(item)
 		c.checkEdited(row, item)

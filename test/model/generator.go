@@ -31,8 +31,15 @@ type Shape struct {
 	// Accidents is how many there are. With any, other jobs also share ids.
 	Accidents int
 
-	// Chains is how many further accidents there are that send a chain of jobs.
-	Chains int
+	// Chains and Waiting are how many further accidents send a chain of jobs, and a job with runAt.
+	Chains, Waiting int
+
+	// Lag is how many places later an accident's step comes if it must wait for a
+	// job to end. With too few, the whole history stands still while it waits.
+	Lag int
+
+	// EditSessions is how many stretches of the history also hold writes like those of [Editing].
+	EditSessions int
 }
 
 // Mixed is the shape with every kind of job and action.
@@ -78,8 +85,13 @@ func Generate(seed uint64, shape Shape) *History {
 	for ; g.made < shape.Jobs; g.made++ {
 		g.next(pick(g.rand, kinds...))
 	}
-	accidents := g.accidents()
-	return &History{Seed: seed, Jobs: g.jobs, Steps: g.steps(), Accidents: accidents}
+	h := &History{Seed: seed, Jobs: slices.Clip(g.jobs), Accidents: g.accidents()}
+	for n := range shape.EditSessions {
+		session := editSession{writes: sessionWrites, items: sessionItems, firstItem: n * sessionItems, start: n * shape.Jobs / shape.EditSessions}
+		h.Edits = append(h.Edits, g.edits(session)...)
+	}
+	h.Steps = g.steps()
+	return h
 }
 
 func (g *generator) next(kind Kind) {

@@ -21,6 +21,7 @@ const (
 	Create      Kind = "content.create"
 	Patch       Kind = "content.patch"
 	Delete      Kind = "content.delete"
+	Cancel      Kind = "job.cancel"
 	Submit      Kind = "form.submit"
 	Bump        Kind = "media.ref"
 	Alt         Kind = "media.update"
@@ -85,8 +86,15 @@ type Op struct {
 
 	IfNoneMatch bool
 
-	Source  *Op
+	// A job with a Delay gets its RunAt when it is first sent.
+	Delay time.Duration
+	RunAt time.Time
+
+	Source  *Op      // the Backup that a PutBack writes, or the job that a Cancel names
 	Results []string // that the job may get
+
+	// Untimed marks the job of an accident that ends the same however long its messages take.
+	Untimed bool
 
 	awaited bool // see [Step.NoteAwaited]
 }
@@ -117,7 +125,7 @@ type History struct {
 	// The jobs of Accidents are in Steps too, but not in Jobs.
 	Accidents []*Accident
 
-	// Edits are the writes of an [Editing] history. They are in Steps too, but not in Jobs.
+	// Edits are the writes that contend for fields; see [Editing]. They are in Steps too, but not in Jobs.
 	Edits []*Op
 }
 
@@ -154,6 +162,9 @@ func (h *History) Story(subject string) string {
 
 // InAccident reports whether a step belongs to an [Accident]. The other steps do not depend on it.
 func (s Step) InAccident() bool { return s.ops()[0].inAccident() }
+
+// Timed reports whether a step's message must be in the queue before the next step is played.
+func (s Step) Timed() bool { return s.InAccident() && !s.ops()[0].Untimed }
 
 // NoteAwaited records that a sender waits for the step's jobs by HTTP, so that their outcomes may be stored.
 func (s Step) NoteAwaited() {
@@ -199,6 +210,9 @@ func (op *Op) String() string {
 		text += fmt.Sprintf(" %q", op.Text)
 	case Upload:
 		text += fmt.Sprintf(" %dx%d", op.Width, op.Height)
+	}
+	if !op.RunAt.IsZero() {
+		text += " (at " + op.RunAt.UTC().Format("15:04:05.000") + ")"
 	}
 	if op.SentAs != "" {
 		text += " (as " + op.SentAs + ")"

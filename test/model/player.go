@@ -83,6 +83,11 @@ func (p *Player) Play(ctx context.Context, step Step) error {
 // stamp gives a real time to the jobs that need one. A Trash's is compared with its
 // blob's, which has only whole seconds, so it is put a second clear of the upload that matters.
 func (op *Op) stamp() {
+	for link := op; link != nil; link = link.Then {
+		if link.Delay > 0 {
+			link.RunAt = time.Now().Add(link.Delay).Truncate(time.Millisecond)
+		}
+	}
 	switch {
 	case op.Live:
 		op.Time = time.Now().Add(op.Ahead)

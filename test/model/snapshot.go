@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -24,6 +25,7 @@ func (r Row) String() string { return r.Partition + "/" + r.Key }
 // snapshot is what an account holds, as a JavaScript reader would see it.
 type snapshot struct {
 	rows  map[Row]object
+	times map[Row]time.Time // of the last writes
 	blobs map[string][]byte
 	trash map[string]bool // by content
 
@@ -32,13 +34,16 @@ type snapshot struct {
 }
 
 func read(ctx context.Context, account *storage.Account) (*snapshot, error) {
-	s := &snapshot{rows: map[Row]object{}, blobs: map[string][]byte{}, trash: map[string]bool{}}
+	s := &snapshot{rows: map[Row]object{}, times: map[Row]time.Time{}, blobs: map[string][]byte{}, trash: map[string]bool{}}
 	for _, table := range append(untouchedTables(), ContentTable, formsTable, countersTable, IndexTable, resultsTable, deadTable) {
 		for row, err := range account.Table(table).Scan(ctx, storage.Query{}) {
 			if err != nil {
 				return nil, err
 			}
-			if s.rows[Row{table, row.Partition, row.Key}], err = decode(row.Props); err != nil {
+			at := Row{table, row.Partition, row.Key}
+			s.times[at] = row.Timestamp
+			s.rows[at], err = decode(row.Props)
+			if err != nil {
 				return nil, fmt.Errorf("%s %s/%s: %w", table, row.Partition, row.Key, err)
 			}
 		}

@@ -76,6 +76,9 @@ func (op *Op) envelope() object {
 	if op.Reply {
 		envelope["reply"] = true
 	}
+	if !op.RunAt.IsZero() {
+		envelope["runAt"] = op.RunAt.UTC().Format(isoTime)
+	}
 	if op.Then != nil {
 		envelope["then"] = op.Then.asLink()
 	}
@@ -96,6 +99,8 @@ func (op *Op) data() object {
 		return object{"tenant": op.Tenant, "type": op.Type, "fields": op.Fields}
 	case Delete:
 		return object{"tenant": op.Tenant, "type": op.Type, "id": op.Item}
+	case Cancel:
+		return object{"tenant": op.Tenant, "job": op.Source.sentID()}
 	case Submit:
 		return object{"tenant": op.Tenant, "form": op.Type, "fields": op.Fields}
 	case Bump:

@@ -18,6 +18,7 @@ var (
 	seed   = flag.Uint64("seed", 1, "the seed of the history and the faults")
 	size   = flag.Int("jobs", 100_000, "the jobs in the history, at least 2,500")
 	outage = flag.Duration("outage", time.Minute, "how long storage is out")
+	index  = flag.Bool("index", true, "give Azurite's tables an index, without which it slows as they grow")
 )
 
 // The history is played in rounds, with a rest after each in which to count
@@ -35,6 +36,9 @@ func TestMain(m *testing.M) { rig.Main(m) }
 func TestNothingIsLostDoubledOrLeakedOverALongRun(t *testing.T) {
 	if *size < rounds*suspensionEvery {
 		t.Fatal("-jobs must be at least 2500, or there is no room for every fault")
+	}
+	if *index {
+		t.Setenv("NODE_OPTIONS", "--require ./testdata/index.cjs")
 	}
 	history := model.Generate(*seed, shape(*size))
 	trial := chaos.Start(t, history, chaos.Plan{Kills: *size / 500, Stalls: *size / 1000, Survivor: true, Backlog: 40})
@@ -58,7 +62,8 @@ func TestNothingIsLostDoubledOrLeakedOverALongRun(t *testing.T) {
 		samples = append(samples, gauge.sample())
 		t.Logf("round %d ended at %s: %s", round+1, time.Since(began).Round(time.Second), samples[round])
 	}
-	trial.Finish()
+	report := trial.Finish()
+	checkEditing(t, history, report)
 	checkGrowth(t, samples)
 	checkToll(t, trial.Toll())
 	checkConnections(t, trial.Fleet)
@@ -70,7 +75,8 @@ func shape(jobs int) model.Shape {
 	s := model.Mixed(jobs)
 	s.Tenants, s.Items, s.Pictures = 8, jobs/12, jobs/25
 	s.Spread, s.Packed, s.PackSize = 1000, 0.8, 50
-	s.Accidents = jobs / 200
+	s.Accidents, s.Waiting, s.EditSessions = jobs/200, jobs/150, jobs/1000
+	s.Lag = min(jobs/5, 1500)
 	s.Mix[model.Save], s.Mix[model.Trash] = 60, 6
 	return s
 }
@@ -84,6 +90,16 @@ func throttle(fleet *chaos.Fleet, starve bool) {
 	starved := func(key string) bool { return starve && strings.HasPrefix(key, "gallery_0") }
 	for _, p := range fleet.Proxies {
 		p.SetThrottle(proxy.Throttle{RowsPerSecond: 5, Partitions: starved}, proxy.Throttle{RowsPerSecond: proxy.AzureRowsPerSecond})
+	}
+}
+
+func checkEditing(t *testing.T, history *model.History, report model.Report) {
+	t.Helper()
+	merges := history.Count(model.Edit)
+	t.Logf("%d patches were sent, %d merges found their row, and %d of %d edited items ended exactly as one by one",
+		history.Count(model.Patch), merges, report.OneByOne, report.Edited)
+	if merges < report.Edited/2 || report.OneByOne < report.Edited*3/4 {
+		t.Error("too few merges found their row, or too many items needed an excuse")
 	}
 }
 
