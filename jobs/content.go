@@ -90,7 +90,7 @@ type Patch struct {
 	Set Fields `json:"set,omitzero"`
 
 	// Unset names the top-level fields to remove.
-	Unset []string `json:"unset,omitzero"`
+	Unset []string `json:"unset,omitzero" maxItems:"10000"`
 
 	// IfMatch is the ETag that the editor read, as in [Save].
 	IfMatch *string `json:"ifMatch,omitzero"`

@@ -71,8 +71,8 @@ type batch struct {
 
 	// Late, unless it is empty, has the worker migrate only these writes, if they
 	// are late. It then sends them on to LaterRuns, so that runs apply in their order.
-	Late      []collection.Applied `json:"late,omitempty"`
-	LaterRuns []string             `json:"laterRuns,omitempty"`
+	Late      []collection.Applied `json:"late,omitempty" maxItems:"10000"`
+	LaterRuns []string             `json:"laterRuns,omitempty" maxItems:"10000"`
 }
 
 func (batch) Kind() string      { return migration.JobType }

@@ -37,6 +37,10 @@ const (
 	// MaxRequests is the most requests that are being stored or waited for at a time.
 	MaxRequests = 1024
 
+	// maxStoring is the most jobs that are being checked or stored at a time. A job
+	// takes about a kilobyte meanwhile, however few bytes it has of the body.
+	maxStoring = 2 * MaxJobs
+
 	// transferTimeout is how long a sender may take over its request, and again over the reply.
 	transferTimeout = 30 * time.Second
 
@@ -53,6 +57,7 @@ type route struct {
 	tokens   tokens
 	bodies   *bodyBudget
 	requests *semaphore.Weighted
+	storing  *semaphore.Weighted
 	metrics  *metrics
 }
 
@@ -62,6 +67,7 @@ func newRoute(submit SubmitFunc, accepted tokens, registry prometheus.Registerer
 		tokens:   accepted,
 		bodies:   newBodyBudget(),
 		requests: semaphore.NewWeighted(MaxRequests),
+		storing:  semaphore.NewWeighted(maxStoring),
 		metrics:  newMetrics(registry),
 	}
 }
@@ -165,7 +171,7 @@ func (rt *route) post(r *http.Request) reply {
 		return echoValidationCode(pack[0])
 	}
 	request := intake.Request{Jobs: pack, Queue: query.Get("queue"), Wait: wait, Unchecked: isFromEventGrid(r)}
-	ticket, err := rt.submit(r.Context(), request)
+	ticket, err := rt.store(r.Context(), request)
 	if err != nil {
 		return refusalOf(err)
 	}
@@ -177,6 +183,15 @@ func (rt *route) post(r *http.Request) reply {
 		return reply{http.StatusAccepted, answers}
 	}
 	return reply{http.StatusOK, answers}
+}
+
+func (rt *route) store(ctx context.Context, request intake.Request) (*intake.Ticket, error) {
+	jobs := int64(len(request.Jobs))
+	if !rt.storing.TryAcquire(jobs) {
+		return nil, intake.ErrBusy
+	}
+	defer rt.storing.Release(jobs)
+	return rt.submit(ctx, request)
 }
 
 func parseWait(text string) (time.Duration, error) {

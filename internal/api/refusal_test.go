@@ -1,8 +1,11 @@
 package api_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"slices"
@@ -11,8 +14,10 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/stokerhq/stoker/internal/api"
+	"github.com/stokerhq/stoker/internal/intake"
 	"github.com/stokerhq/stoker/test/rig"
 )
 
@@ -124,6 +129,48 @@ func TestAFullWorkerRefusesThoseWhoWouldWaitAndQueuesTheOthers(t *testing.T) {
 	f.awaitEmpty()
 	if f.title("queued") != "Q" || f.title("refused") != "" {
 		t.Error("the wrong saves were applied")
+	}
+}
+
+func TestAPatchThatUnsetsTooManyFieldsIsRefusedBeforeTheyAreDecoded(t *testing.T) {
+	f := setup(t)
+	unsetting := func(n int) string {
+		return `{"type":"content.patch","data":{"tenant":"north","type":"Page","id":"a","unset":[` + strings.Repeat(`"a",`, n-1) + `"a"]}}`
+	}
+	f.want(f.post("", unsetting(10_001)), http.StatusBadRequest, "data.unset has over 10000 items")
+	f.want(f.post("", unsetting(10_000)), http.StatusAccepted)
+}
+
+func TestJobsPastTheLimitOfThoseBeingStoredGet429(t *testing.T) {
+	t.Parallel()
+	entered := make(chan struct{})
+	proceed := make(chan struct{})
+	defer close(proceed)
+	stuck := func(context.Context, intake.Request) (*intake.Ticket, error) {
+		entered <- struct{}{}
+		<-proceed
+		return nil, errors.New("the queue is out")
+	}
+	f := &fixture{t: t, client: &http.Client{Transport: &http.Transport{}}}
+	server, err := api.New(api.Config{Submit: stuck, Tokens: []string{token}, Logger: slog.New(slog.DiscardHandler), Metrics: prometheus.NewRegistry()})
+	f.check(err)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	f.check(err)
+	f.address = listener.Addr().String()
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(server.Stop)
+
+	var replies []<-chan response
+	for range 2 {
+		replies = append(replies, f.postLater(pack(slices.Repeat([]string{"{}"}, api.MaxJobs)...)))
+		<-entered
+	}
+	f.want(f.post("", save("a", "A")), http.StatusTooManyRequests, "use the queue")
+	for range replies {
+		proceed <- struct{}{}
+	}
+	for _, replied := range replies {
+		f.want(<-replied, http.StatusServiceUnavailable)
 	}
 }
 

@@ -15,8 +15,13 @@ import (
 	"github.com/stokerhq/stoker/storage"
 )
 
-// maxLine holds the largest row, even with each of its characters escaped.
-const maxLine = 4 << 20
+const (
+	// maxLine holds the largest row, even with each of its characters escaped.
+	maxLine = 4 << 20
+
+	// maxProps bounds the memory that a line can take. A table on Azure holds 252.
+	maxProps = 1000
+)
 
 // Row is one row of a table.
 type Row struct {
@@ -76,6 +81,9 @@ func (r Row) check() error {
 			return fmt.Errorf("a key %w", err)
 		}
 	}
+	if len(r.Props) > maxProps {
+		return fmt.Errorf("the row has %d properties, which no table holds", len(r.Props))
+	}
 	for name, v := range r.Props {
 		if isReserved(name) {
 			return fmt.Errorf("no property can have the name %.100q", name)
@@ -83,6 +91,20 @@ func (r Row) check() error {
 		if !isOfType(v) {
 			return fmt.Errorf("property %.100q holds %.40q, which is no value of the type %.40q", name, v.JSON, v.Type)
 		}
+	}
+	return r.checkLiteral()
+}
+
+func (r Row) checkLiteral() error {
+	if len(r.Literal) == 0 {
+		return nil
+	}
+	unnamed := column.Unpack(r.Props)
+	for _, name := range r.Literal {
+		if _, ok := unnamed[name]; !ok {
+			return fmt.Errorf("literal names %.100q twice, or the row has no such field", name)
+		}
+		delete(unnamed, name)
 	}
 	return nil
 }

@@ -36,7 +36,7 @@ type Delivery struct {
 	// does not know the receivers: a worker then makes a delivery for each.
 	Receiver string `json:"receiver,omitempty"`
 
-	Events []Record `json:"events"`
+	Events []Record `json:"events" maxItems:"100"`
 }
 
 // Kind is part of [jobs.Args].

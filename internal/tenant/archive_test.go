@@ -32,6 +32,15 @@ func indexRow(path string) string {
 	return fmt.Sprintf(row, storage.Digest(path), path)
 }
 
+// properties returns n of them, each followed by a comma.
+func properties(n int) string {
+	var text strings.Builder
+	for i := range n {
+		fmt.Fprintf(&text, `"p%d":{"type":"Edm.Int32","value":1},`, i)
+	}
+	return text.String()
+}
+
 // pack makes a tar file with a correct checksum, so that what is wrong is in the members alone.
 func pack(members string) []byte {
 	var file bytes.Buffer
@@ -95,6 +104,9 @@ func TestAnArchiveWithARightChecksumIsStillCheckedThroughout(t *testing.T) {
 		{`"value":7`, `"value":{"a":1}`, "no value of the type"},
 		{`"value":7`, `"value":` + strings.Repeat("[", 100_000), "depth"},
 		{`"value":7`, `"value":` + strings.Repeat("7", 5<<20), "a line has over"},
+		{`"rowKey":"a",`, `"rowKey":"a","literal":["n","n"],`, "twice"},
+		{`"rowKey":"a",`, `"rowKey":"a","literal":["other"],`, "no such field"},
+		{`"n":`, properties(1000) + `"n":`, "1001 properties"},
 		{`"by":"ada"`, `"by":"a\r\nx-ms-tags: b"`, "control character"},
 		{`"size":3`, `"size":3000000000000`, "should be the"},
 		{`"ContentItems":2`, `"ContentItems":3`, "summary"},

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -22,6 +23,10 @@ type key struct {
 	index    []int
 	required bool
 	quoted   bool // a number that travels as a string
+
+	// maxItems, unless it is zero, is the longest array that is decoded. It comes from
+	// the field's tag of that name. Short items take many times their text in memory.
+	maxItems int
 }
 
 // KeysOf returns the keys of a struct, by its JSON tags.
@@ -37,7 +42,14 @@ func KeysOf(t reflect.Type) Keys {
 			named = f.Index
 		}
 		if f.IsExported() && name != "-" && (!f.Anonymous || name != "") {
-			all = append(all, key{cmp.Or(name, f.Name), f.Index, !strings.Contains(options, "omit"), strings.Contains(options, "string")})
+			maxItems, _ := strconv.Atoi(f.Tag.Get("maxItems")) // zero if there is none
+			all = append(all, key{
+				name:     cmp.Or(name, f.Name),
+				index:    f.Index,
+				required: !strings.Contains(options, "omit"),
+				quoted:   strings.Contains(options, "string"),
+				maxItems: maxItems,
+			})
 		}
 	}
 	return all
@@ -141,6 +153,16 @@ func (ks Keys) String() string {
 func (k key) decode(dec *jsontext.Decoder, field reflect.Value) error {
 	name := k.name
 	found := dec.PeekKind()
+	if found == '[' && k.maxItems > 0 {
+		array, err := dec.ReadValue()
+		if err != nil {
+			return err
+		}
+		if hasMoreItems(array, k.maxItems) {
+			return fmt.Errorf("data.%s has over %d items", name, k.maxItems)
+		}
+		dec = newDecoder(array)
+	}
 	err := json.UnmarshalDecode(dec, field.Addr().Interface(), json.StringifyNumbers(k.quoted))
 	if err == nil {
 		return nil
@@ -167,4 +189,17 @@ func (k key) decode(dec *jsontext.Decoder, field reflect.Value) error {
 		return fmt.Errorf("data.%s must be true or false, not %s", name, describe(found))
 	}
 	return fmt.Errorf("data.%s: %w", name, err)
+}
+
+// hasMoreItems takes an array that is known to be valid.
+func hasMoreItems(array jsontext.Value, limit int) bool {
+	dec := newDecoder(array)
+	_, _ = dec.ReadToken()
+	for range limit {
+		if dec.PeekKind() == ']' {
+			return false
+		}
+		_ = dec.SkipValue()
+	}
+	return dec.PeekKind() != ']'
 }
