@@ -4,12 +4,15 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/stokerhq/stoker/internal/handlertest"
 	"github.com/stokerhq/stoker/internal/jobtype"
 	"github.com/stokerhq/stoker/internal/ledger"
 	"github.com/stokerhq/stoker/internal/mediaindex"
+	"github.com/stokerhq/stoker/internal/wire"
 	"github.com/stokerhq/stoker/storage"
 	"github.com/stokerhq/stoker/test/proxy"
 	"github.com/stokerhq/stoker/worker"
@@ -72,6 +75,68 @@ func TestOneListingAnswersForAFolderThatWasEmptied(t *testing.T) {
 	if stats.ByOperation[proxy.ListBlobs] != 1 || stats.ByOperation[proxy.GetBlob] != 1 {
 		t.Errorf("want one listing and one read of a blob, got %v", stats.ByOperation)
 	}
+}
+
+func TestDeletesThatShareAListingAreEachDecidedAsIfAlone(t *testing.T) {
+	s := newSite(t)
+	plain := numbered("album", 16)
+	s.add(plain...)
+	s.add("album/tagged.png", "album/held.png", "album/newer.png", "album/used.png")
+	s.upload("album/unindexed.png", 10)
+	_, err := s.sdk("album/tagged.png").SetTags(t.Context(), map[string]string{"rights": "press only"}, nil)
+	s.Check(err)
+	p := s.NewProxy()
+	p.LockBlob(wire.MediaContainer, s.path("album/held.png"), proxy.LegalHold)
+	s.bump("album/used.png", 1)
+
+	var batch []worker.Job
+	for _, name := range append(plain, "album/tagged.png", "album/unindexed.png", "album/missing.png", "album/held.png", "album/used.png") {
+		batch = append(batch, s.delete(2, name))
+	}
+	batch = append(batch, s.delete(-1, "album/newer.png"))
+	outcomes, err := handle(t.Context(), s.Connect(p), batch...)
+	s.Check(err)
+
+	var verdicts []string
+	for _, outcome := range outcomes {
+		verdicts = append(verdicts, handlertest.Verdict(outcome))
+	}
+	if want := strings.Repeat("applied ", len(plain)+3) + "failed failed superseded"; strings.Join(verdicts, " ") != want {
+		t.Errorf("the outcomes are %v, want %s", verdicts, want)
+	}
+	if calls := p.Stats().ByOperation; calls[proxy.ListBlobs] != 1 || calls[proxy.GetBlobProperties] >= len(plain) {
+		t.Errorf("want one listing in place of most reads, got %v", calls)
+	}
+	for _, name := range append(plain, "album/tagged.png", "album/unindexed.png") {
+		s.shows(name, "gone")
+	}
+	s.shows("album/held.png", "width=10 uses=0")
+	s.shows("album/newer.png", "width=10 uses=0")
+	s.shows("album/used.png", "width=10 uses=1")
+
+	s.run(s.ref(3, "album/tagged.png", 1))
+	tags, err := s.sdk("album/tagged.png").GetTags(t.Context(), nil)
+	s.Check(err)
+	if len(tags.BlobTagSet) != 1 {
+		t.Errorf("the restored blob has %d tags, want 1", len(tags.BlobTagSet))
+	}
+}
+
+func TestBlobsAreReadWhereTheServiceRefusesToListTheirFolder(t *testing.T) {
+	s := newSite(t)
+	names := numbered("album", 16)
+	s.add(names[0], names[1])
+	s.remove(names[0])
+	s.Proxy.Intercept(func(c *proxy.Call, forward func() *proxy.Reply) *proxy.Reply {
+		if c.Operation == proxy.ListBlobs {
+			return c.Fail(http.StatusConflict, "PathConflict")
+		}
+		return forward()
+	})
+	_, err := handle(t.Context(), s.Connect(s.Proxy), s.deletedEvents(names...)...)
+	s.Check(err)
+	s.shows(names[0], "gone")
+	s.shows(names[1], "width=10 uses=0")
 }
 
 func TestAListingThatIsCutShortRemovesNoRow(t *testing.T) {

@@ -8,7 +8,6 @@ import (
 	"github.com/stokerhq/stoker/internal/collection"
 	"github.com/stokerhq/stoker/internal/ledger"
 	"github.com/stokerhq/stoker/internal/mediaindex"
-	"github.com/stokerhq/stoker/internal/parallel"
 	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/storage"
 	"github.com/stokerhq/stoker/worker"
@@ -116,7 +115,7 @@ func (d *deletion) nextTransaction(ctx context.Context) ([]storage.Write, error)
 			if written[job.hash] {
 				continue
 			}
-			more := d.record(job, decisions[i], blobs[i])
+			more := d.record(job, decisions[i], blobs[job.path])
 			for _, write := range more {
 				size += write.Size()
 			}
@@ -133,9 +132,9 @@ func (d *deletion) nextTransaction(ctx context.Context) ([]storage.Write, error)
 	return nil, nil
 }
 
-// decide returns each job's decision and blob. It reads a blob after its total
-// was read, so that an order never replaces the order for a newer blob.
-func (d *deletion) decide(ctx context.Context, some []deleteJob) ([]string, []*blobstore.Blob, error) {
+// decide returns each job's decision, and the blobs by path. It reads a blob after
+// its total was read, so that an order never replaces the order for a newer blob.
+func (d *deletion) decide(ctx context.Context, some []deleteJob) ([]string, map[string]*blobstore.Blob, error) {
 	strayUses, err := d.session.StrayUses(ctx, pathsOf(some)...)
 	if err != nil {
 		return nil, nil, err
@@ -144,27 +143,29 @@ func (d *deletion) decide(ctx context.Context, some []deleteJob) ([]string, []*b
 	if err != nil {
 		return nil, nil, err
 	}
+	used := func(job deleteJob) bool {
+		return d.session.Total(job.hash).Uses(d.session.Record(job.hash)) > 0 || strayUses[job.path] || ownerUses[job.path]
+	}
+	unused := slices.DeleteFunc(slices.Clone(some), used)
+	blobs, err := d.session.FindToDelete(ctx, pathsOf(unused))
+	if err != nil {
+		return nil, nil, err
+	}
 	decisions := make([]string, len(some))
-	blobs := make([]*blobstore.Blob, len(some))
-	err = parallel.Each(ctx, deletesAtOnce, len(some), func(ctx context.Context, i int) (err error) {
-		job := some[i]
-		record := d.session.Record(job.hash)
-		if d.session.Total(job.hash).Uses(record) > 0 || strayUses[job.path] || ownerUses[job.path] {
+	for i, job := range some {
+		blob := blobs[job.path]
+		switch {
+		case used(job):
 			decisions[i] = refusedInUse
-			return nil
-		}
-		blobs[i], err = d.session.Find(ctx, job.path)
-		switch blob := blobs[i]; {
-		case blob != nil && mediaindex.Newer(blob, record, job.Version.Time()):
+		case blob != nil && mediaindex.Newer(blob, d.session.Record(job.hash), job.Version.Time()):
 			decisions[i] = decidedSuperseded
 		case blob != nil && blob.Lock != "":
 			decisions[i] = refusedLocked
 		default:
 			decisions[i] = decidedTrash
 		}
-		return err
-	})
-	return decisions, blobs, err
+	}
+	return decisions, blobs, nil
 }
 
 // record returns the writes that store a decision. It returns none for a

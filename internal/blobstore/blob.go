@@ -36,10 +36,11 @@ type Blob struct {
 	Metadata map[string]string
 
 	// Lock says why the blob cannot be copied or deleted now, such as "archived".
-	// It is empty if nothing is known against it. Only [Container.Stat] sets it.
+	// It is empty if nothing is known against it. [Container.Stat] sets it, and so
+	// does a listing, which knows nothing of legal holds and immutability.
 	Lock string
 
-	// HasTags is set by [Container.Stat] if the blob has index tags.
+	// HasTags is set by [Container.Stat] and by a listing if the blob has index tags.
 	HasTags bool
 }
 
@@ -62,7 +63,10 @@ func noteLock(err error) error {
 	return err
 }
 
-const customerKey = "BlobUsesCustomerSpecifiedEncryption"
+const (
+	customerKey     = "BlobUsesCustomerSpecifiedEncryption"
+	customerKeyLock = "encrypted with a customer's key"
+)
 
 func lockOf(p blob.GetPropertiesResponse) string {
 	switch {
@@ -76,6 +80,13 @@ func lockOf(p blob.GetPropertiesResponse) string {
 		return "immutable"
 	}
 	return ""
+}
+
+func listedLock(p container.BlobProperties) string {
+	if ptr.Value(p.CustomerProvidedKeySHA256) != "" {
+		return customerKeyLock
+	}
+	return lockOf(blob.GetPropertiesResponse{LeaseStatus: p.LeaseStatus, AccessTier: (*string)(p.AccessTier)})
 }
 
 // If makes a call on a blob conditional. A failed condition is [storage.ErrConflict],
@@ -135,7 +146,7 @@ func (c *Container) statByListing(ctx context.Context, name string) (*Blob, erro
 		if b.Name != name {
 			break
 		}
-		b.Lock = "encrypted with a customer's key"
+		b.Lock = customerKeyLock
 		return b, nil
 	}
 	return nil, fmt.Errorf("%s/%s: %w", c.Name, name, storage.ErrNotFound)
@@ -240,8 +251,8 @@ func (c *Container) SetMetadata(ctx context.Context, name string, metadata map[s
 
 // Copy has the service copy a blob of the same account, with its headers and
 // metadata, to name in c, and waits until that is done. source.ETag, if set,
-// must still match. If source came from [Container.Stat], its index tags are
-// copied too, where the credential may read and write tags.
+// must still match. If source came from [Container.Stat] or a listing, its index
+// tags are copied too, where the credential may read and write tags.
 func (c *Container) Copy(ctx context.Context, name string, from *Container, source *Blob, cond If) error {
 	if err := errors.Join(checkBlobName(name), checkBlobName(source.Name)); err != nil {
 		return err

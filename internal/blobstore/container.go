@@ -92,6 +92,7 @@ func (c *Container) Page(ctx context.Context, l Listing, marker string) (blobs [
 			blobs = append(blobs, &Blob{
 				Name: ptr.Value(item.Name), ETag: bareETag(p.ETag), ContentType: ptr.Value(p.ContentType),
 				Size: ptr.Value(p.ContentLength), Modified: ptr.Value(p.LastModified),
+				Lock: listedLock(p), HasTags: ptr.Value(p.TagCount) > 0,
 			})
 		}
 		for _, folder := range folders {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/stokerhq/stoker/internal/blobstore"
 	"github.com/stokerhq/stoker/internal/column"
 	"github.com/stokerhq/stoker/internal/wire"
 	"github.com/stokerhq/stoker/jobs"
@@ -86,6 +87,9 @@ func (r *Record) Path() string { return r.Props["path"].Text() }
 
 // BlobETag is of the blob that the row describes, or "" if the application wrote the row.
 func (r *Record) BlobETag() string { return r.notes.Blob }
+
+// describes reports whether there is a row, and it is about that version of the blob.
+func (r *Record) describes(blob *blobstore.Blob) bool { return r != nil && r.notes.Blob == blob.ETag }
 
 // AltVersion is of the write that set altText.
 func (r *Record) AltVersion() jobs.Version { return r.notes.AltVersion }

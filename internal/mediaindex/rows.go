@@ -82,10 +82,10 @@ func (s *Session) decideRow(ctx context.Context, t *task) (storage.Write, error)
 // where a check would have found a change. The row is then either removed, or
 // brought up to date by the round that follows any other result.
 func readyToMove(t *task, record *Record, total Total) bool {
-	if t.ordered == nil || record == nil || total.InTrash {
+	if t.ordered == nil || !record.describes(t.ordered) {
 		return false
 	}
-	return total.TrashETag == t.ordered.ETag && record.BlobETag() == t.ordered.ETag
+	return total.TrashETag == t.ordered.ETag && !total.InTrash && total.Uses(record) == 0
 }
 
 func mustCheckBlob(t *task, record *Record, total Total) bool {

@@ -20,6 +20,7 @@ var neverMatches = blobstore.If{Match: "0x1"}
 func (l *lab) blobRules() []rule {
 	return []rule{
 		{"A listing and a blob's properties give the same name and ETag.", l.onNewBlob(listingsAgree)},
+		{"A listing shows that a blob has index tags, where the account and the role allow tags.", l.onNewBlob(listingsShowTags)},
 		{"A listing continues across pages.", l.onNewBlob(listingsContinue)},
 		{"A read gives a range, also one that passes the end, or says that nothing has changed.", l.onNewBlob(rangesAreRead)},
 		{"New metadata gives a blob a new ETag, and the old one then fails.", l.onNewBlob(blobConditionsHold)},
@@ -57,6 +58,27 @@ func listingsAgree(ctx context.Context, c *blobstore.Container, b *blobstore.Blo
 		listed = append(listed, found.Name, found.ETag)
 	}
 	return equal("the listing", listed, []string{b.Name, b.ETag})
+}
+
+func listingsShowTags(ctx context.Context, c *blobstore.Container, b *blobstore.Blob) error {
+	tagged := false
+	err := c.Call(ctx, "blob.tags", func(ctx context.Context, client *container.Client) error {
+		// Where tags are refused, the blob has none, and the listing must say so.
+		_, refusal := client.NewBlobClient(b.Name).SetTags(ctx, map[string]string{"rights": "press"}, nil)
+		tagged = refusal == nil
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	var hasTags []bool
+	for found, err := range c.List(ctx, blobstore.Listing{Prefix: b.Name}) {
+		if err != nil {
+			return err
+		}
+		hasTags = append(hasTags, found.HasTags)
+	}
+	return equal("whether the listed blob has tags", hasTags, []bool{tagged})
 }
 
 func listingsContinue(ctx context.Context, c *blobstore.Container, b *blobstore.Blob) error {
