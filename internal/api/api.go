@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/stokerhq/stoker/internal/bearer"
 	"github.com/stokerhq/stoker/internal/intake"
 	"github.com/stokerhq/stoker/internal/wire"
 )
@@ -54,14 +55,14 @@ type SubmitFunc func(context.Context, intake.Request) (*intake.Ticket, error)
 // route is the handler of [Path].
 type route struct {
 	submit   SubmitFunc
-	tokens   tokens
+	tokens   bearer.Tokens
 	bodies   *bodyBudget
 	requests *semaphore.Weighted
 	storing  *semaphore.Weighted
 	metrics  *metrics
 }
 
-func newRoute(submit SubmitFunc, accepted tokens, registry prometheus.Registerer) *route {
+func newRoute(submit SubmitFunc, accepted bearer.Tokens, registry prometheus.Registerer) *route {
 	return &route{
 		submit:   submit,
 		tokens:   accepted,
@@ -134,7 +135,7 @@ func (rt *route) replyTo(header http.Header, r *http.Request) reply {
 	switch {
 	case r.URL.Path != Path:
 		return refuse(http.StatusNotFound, "the only route is POST %s", Path)
-	case !rt.tokens.accept(r):
+	case !rt.tokens.Accept(tokenOf(r)):
 		return refuse(http.StatusUnauthorized, `the token is missing or wrong; send "Authorization: Bearer TOKEN" with one that the worker has as --api-token`)
 	case isCloudEventsHandshake(r):
 		return allowCloudEvents(header, r)

@@ -105,10 +105,7 @@ func (f *fixture) report(err error) {
 }
 
 func (f *fixture) open(connection string) *storage.Account {
-	account, err := storage.Open(storage.Config{ConnectionString: connection})
-	f.check(err)
-	f.t.Cleanup(account.Close)
-	return account
+	return rig.Open(f.t, storage.Config{ConnectionString: connection})
 }
 
 // response has a status of zero if the request failed.

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/stokerhq/stoker/internal/bearer"
 )
 
 const (
@@ -40,7 +42,7 @@ func New(cfg Config) (*Server, error) {
 	if len(cfg.Tokens) == 0 {
 		return nil, errors.New("the HTTP route needs a token")
 	}
-	accepted, err := newTokens(cfg.Tokens)
+	accepted, err := bearer.NewTokens(cfg.Tokens...)
 	if err != nil {
 		return nil, err
 	}

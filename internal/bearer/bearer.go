@@ -1,8 +1,11 @@
-// Package bearer holds the rule for the tokens of the HTTP route and the console.
+// Package bearer holds the rules for the tokens of the HTTP route and the console.
 package bearer
 
 import (
+	"crypto/sha256"
+	"crypto/subtle"
 	"fmt"
+	"net/http"
 	"strings"
 )
 
@@ -26,4 +29,38 @@ func CheckOptional(token string) error {
 		return nil
 	}
 	return Check(token)
+}
+
+// Tokens are those that a server accepts. They are held as digests, so that a
+// comparison does not even reveal a token's length.
+type Tokens [][sha256.Size]byte
+
+// NewTokens fails unless each token passes [Check].
+func NewTokens(plain ...string) (Tokens, error) {
+	var tokens Tokens
+	for _, token := range plain {
+		if err := Check(token); err != nil {
+			return nil, err
+		}
+		tokens = append(tokens, digest(token))
+	}
+	return tokens, nil
+}
+
+// Accept reports whether a token is one of t. It takes the same time whichever matches.
+func (t Tokens) Accept(token string) bool {
+	offered := digest(token)
+	matches := 0
+	for _, known := range t {
+		matches |= subtle.ConstantTimeCompare(offered[:], known[:])
+	}
+	return matches == 1
+}
+
+func digest(token string) [sha256.Size]byte { return sha256.Sum256([]byte(strings.TrimSpace(token))) }
+
+// Of returns the token in a request's Authorization header, or false if that holds none.
+func Of(r *http.Request) (string, bool) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	return token, strings.EqualFold(scheme, "Bearer")
 }

@@ -1,15 +1,10 @@
 package console
 
 import (
-	"bytes"
-	"cmp"
-	"crypto/sha256"
-	"crypto/subtle"
 	"errors"
 	"net"
 	"net/http"
 	"net/url"
-	"strings"
 
 	"github.com/stokerhq/stoker/internal/bearer"
 	"github.com/stokerhq/stoker/internal/loopback"
@@ -34,28 +29,31 @@ type guard struct {
 	loopback bool
 	origins  http.CrossOriginProtection
 
-	// These are digests, so that a comparison does not tell a token's length. Each is nil if there is none.
-	token, readToken []byte
+	// Each holds one token, or is nil.
+	token, readToken bearer.Tokens
 }
 
 func newGuard(address net.Addr, token, readToken string) (*guard, error) {
-	if err := cmp.Or(bearer.CheckOptional(token), bearer.CheckOptional(readToken)); err != nil {
+	acting, err := optionalToken(token)
+	if err != nil {
 		return nil, err
 	}
-	tcp, ok := address.(*net.TCPAddr)
-	g := &guard{loopback: ok && tcp.IP.IsLoopback(), token: digest(token), readToken: digest(readToken)}
-	if g.token != nil && bytes.Equal(g.token, g.readToken) {
+	reading, err := optionalToken(readToken)
+	if err != nil {
+		return nil, err
+	}
+	if acting.Accept(readToken) {
 		return nil, errors.New("the console's two tokens are the same, so the one that should only read could change things")
 	}
-	return g, nil
+	tcp, ok := address.(*net.TCPAddr)
+	return &guard{loopback: ok && tcp.IP.IsLoopback(), token: acting, readToken: reading}, nil
 }
 
-func digest(token string) []byte {
+func optionalToken(token string) (bearer.Tokens, error) {
 	if token == "" {
-		return nil
+		return nil, nil
 	}
-	sum := sha256.Sum256([]byte(strings.TrimSpace(token)))
-	return sum[:]
+	return bearer.NewTokens(token)
 }
 
 func (g *guard) served() bool { return g.loopback || g.asksForToken() }
@@ -110,13 +108,13 @@ func (g *guard) accessOf(r *http.Request) access {
 	if !g.asksForToken() {
 		return mayAct // The listener is on loopback, or site has refused the request.
 	}
-	token, isBearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+	token, isBearer := bearer.Of(r)
 	switch {
-	case !isBearer || token == "":
+	case !isBearer:
 		return noAccess
-	case subtle.ConstantTimeCompare(digest(token), g.token) == 1:
+	case g.token.Accept(token):
 		return mayAct
-	case subtle.ConstantTimeCompare(digest(token), g.readToken) == 1:
+	case g.readToken.Accept(token):
 		return mayRead
 	}
 	return noAccess
