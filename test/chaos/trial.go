@@ -231,6 +231,11 @@ func (tr *Trial) repair(leftovers []model.Problem) {
 	if err != nil {
 		tr.t.Fatal(err)
 	}
+	// The queue does not shrink while they run, and in a large account that takes minutes.
+	rig.Within(tr.t, 10*rig.Patience, "the repairs to end", func() bool {
+		tr.restart()
+		return tr.depth() == 0
+	})
 }
 
 func (tr *Trial) check() model.Report {

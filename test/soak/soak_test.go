@@ -28,7 +28,8 @@ const (
 	throttledRound  = 1
 	outageRound     = 2
 	resourceRound   = 3
-	suspensionEvery = 500 // jobs
+	suspensionEvery = 500  // jobs
+	progressEvery   = 5000 // jobs
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
@@ -41,7 +42,7 @@ func TestNothingIsLostDoubledOrLeakedOverALongRun(t *testing.T) {
 		t.Setenv("NODE_OPTIONS", "--require ./testdata/index.cjs")
 	}
 	history := model.Generate(*seed, shape(*size))
-	trial := chaos.Start(t, history, chaos.Plan{Kills: *size / 500, Stalls: *size / 1000, Survivor: true, Backlog: 40})
+	trial := chaos.Start(t, history, chaos.Plan{Kills: *size / 500, Stalls: *size / 1000, Survivor: true, Backlog: min(*size/60, 100)})
 	gauge, began := watch(t, trial.Fleet), time.Now()
 	stretches := *size / suspensionEvery / rounds // in a round
 	var samples []sample
@@ -51,6 +52,9 @@ func TestNothingIsLostDoubledOrLeakedOverALongRun(t *testing.T) {
 			throttle(trial.Fleet, round == throttledRound && i == stretches-1)
 			trial.Suspend(stretch % len(trial.Proxies))
 			trial.Play(len(history.Steps) * (stretch + 1) / (rounds * stretches))
+			if jobs := (stretch + 1) * suspensionEvery; jobs%progressEvery == 0 {
+				t.Logf("%d jobs were sent by %s, with %d calls", jobs, time.Since(began).Round(time.Second), trial.Toll().Calls)
+			}
 			if round == outageRound && i == 0 {
 				trial.Outage(*outage)
 			}
