@@ -20,10 +20,12 @@ type job struct {
 	Time    string `json:"time"`
 	Reply   bool   `json:"reply"`
 	Subject string `json:"subject"`
+	Then    *job   `json:"then"`
 	Data    struct {
 		Tenant  string `json:"tenant"`
 		Type    string `json:"type"`
 		ID      string `json:"id"`
+		Job     string `json:"job"`
 		Form    string `json:"form"`
 		Fields  entity `json:"fields"`
 		Set     entity `json:"set"`
@@ -55,8 +57,13 @@ func (a *account) unpack(text string) ([]task, error) {
 	tasks := make([]task, len(pack))
 	for i, j := range pack {
 		tasks[i] = func(ctx context.Context) error {
-			if err := a.apply(ctx, j); err != nil || !j.Reply {
-				return err
+			for link := j; link != nil; link = link.Then {
+				if err := a.apply(ctx, link); err != nil {
+					return err
+				}
+			}
+			if !j.Reply {
+				return nil
 			}
 			return a.results.upsert(ctx, key{j.Data.Tenant, digest(j.ID)}, entity{"outcome": "applied"}, aztables.UpdateModeReplace)
 		}
@@ -82,6 +89,12 @@ func (a *account) apply(ctx context.Context, j *job) error {
 		return a.content.update(ctx, item, flatten(d.Set), aztables.UpdateModeMerge, "*")
 	case "content.delete":
 		return a.content.remove(ctx, item)
+	case "content.restore":
+		return a.restore(ctx, item)
+	case "form.delete":
+		return a.forms.remove(ctx, key{d.Tenant + ":" + d.Form, d.ID})
+	case "job.cancel":
+		return a.results.upsert(ctx, key{d.Tenant, digest(d.Job)}, entity{"code": "cancelled"}, aztables.UpdateModeReplace)
 	case "form.submit":
 		d.Fields["submittedAt"] = j.Time
 		return a.forms.upsert(ctx, key{d.Tenant + ":" + d.Form, j.ID}, flatten(d.Fields), aztables.UpdateModeReplace)
@@ -127,6 +140,15 @@ func (a *account) save(ctx context.Context, tenant string, item key, fields enti
 		}
 	}
 	return nil
+}
+
+// restore writes an item from the copy that the application keeps beside its collection.
+func (a *account) restore(ctx context.Context, item key) error {
+	fields, _, err := a.content.get(ctx, key{item.partition + "Copy", item.row})
+	if err != nil {
+		return err
+	}
+	return a.content.upsert(ctx, item, fields, aztables.UpdateModeReplace)
 }
 
 // flatten turns arrays and objects into JSON text.
