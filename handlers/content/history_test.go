@@ -221,6 +221,41 @@ func TestASaveADeleteAndARestoreMayShareABatch(t *testing.T) {
 	}
 }
 
+func TestEachRestoreOfABatchFollowsItsOwnItemsEdits(t *testing.T) {
+	g := newGallery(t)
+	g.run(g.save(1, "a", "one"), g.save(1, "b", "one"), g.save(1, "c", "one"), g.delete(2, "b"))
+	g.expect("applied applied failed applied applied applied applied failed",
+		g.delete(3, "a"), g.restore(4, "b", ""), g.restore(4, "c", ""), g.restore(4, "a", ""),
+		g.save(5, "b", "five"), g.delete(6, "a"), g.restore(7, "a", ""), g.restore(7, "never", ""))
+	g.holds("a=one b=five c=one")
+}
+
+func TestManyRestoresShareTheirCallsUnlessTheyAreLarge(t *testing.T) {
+	const items = 40
+	for _, title := range []string{"small", strings.Repeat("large", 6000)} {
+		t.Run(title[:5], func(t *testing.T) {
+			g := newGallery(t)
+			var saves, deletes, restores []worker.Job
+			var want []string
+			for i := range items {
+				id := fmt.Sprintf("item_%02d", i)
+				saves = append(saves, g.save(1, id, id+title))
+				deletes = append(deletes, g.delete(2, id))
+				restores = append(restores, g.restore(3, id, ""))
+				want = append(want, id+"="+id+title)
+			}
+			g.run(saves...)
+			g.run(deletes...)
+			g.Storage = g.Connect(g.Proxy) // From here on, calls are counted.
+			g.expect(strings.TrimSpace(strings.Repeat("applied ", items)), restores...)
+			if calls := g.Proxy.Stats().Calls; title == "small" && calls > 4*items {
+				t.Errorf("%d restores took %d calls", items, calls)
+			}
+			g.holds(strings.Join(want, " "))
+		})
+	}
+}
+
 func TestARowOfTheApplicationsComesBackExactly(t *testing.T) {
 	largest, widest := storage.Props{}, storage.Props{}
 	for i := range 16 {

@@ -6,49 +6,117 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stokerhq/stoker/internal/callopt"
 	"github.com/stokerhq/stoker/internal/collection"
 	"github.com/stokerhq/stoker/internal/column"
 	"github.com/stokerhq/stoker/internal/history"
+	"github.com/stokerhq/stoker/internal/parallel"
 	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/storage"
 	"github.com/stokerhq/stoker/worker"
 )
 
+// restoresAtOnce is how many restores share a commit, if their rows are small.
+const restoresAtOnce = 32
+
 // applyInOrder applies edits that are in the order of their versions. A restore
-// runs alone, after the edits before it, because it may need a version that they
-// leave. That also holds only one version in memory at a time.
+// runs after the item's edits before it, because it may need a version that they leave.
 func (s *Store) applyInOrder(ctx context.Context, c jobs.Collection, edits []*edit) error {
-	for {
-		n := slices.IndexFunc(edits, func(e *edit) bool { return e.restore != nil })
-		if n < 0 {
-			n = len(edits)
+	for items := groupBy(edits, byItem); len(items) > 0; {
+		var others, later [][]*edit
+		var restores []*edit
+		for _, edits := range items {
+			n := slices.IndexFunc(edits, func(e *edit) bool { return e.restore != nil })
+			if n < 0 {
+				others = append(others, edits)
+				continue
+			}
+			if n > 0 {
+				others = append(others, edits[:n])
+			}
+			restores = append(restores, edits[n])
+			if n+1 < len(edits) {
+				later = append(later, edits[n+1:])
+			}
 		}
-		err := s.inParts(ctx, c, groupBy(edits[:n], byItem), func(session *collection.Session, items [][]*edit) error {
-			return apply(ctx, session, items)
-		})
-		if err != nil || n == len(edits) {
+		if err := s.applyItems(ctx, c, others); err != nil {
 			return err
 		}
-		if err := s.restore(ctx, c, edits[n]); err != nil {
-			return err
+		for part := range slices.Chunk(restores, restoresAtOnce) {
+			if err := s.restore(ctx, c, part); err != nil {
+				return err
+			}
 		}
-		edits = edits[n+1:]
+		items = later
 	}
+	return nil
 }
 
-// restore gives an edit the fields of its version, and then applies it as a save.
-func (s *Store) restore(ctx context.Context, c jobs.Collection, e *edit) error {
+func (s *Store) applyItems(ctx context.Context, c jobs.Collection, items [][]*edit) error {
+	return s.inParts(ctx, c, items, func(session *collection.Session, part [][]*edit) error {
+		return apply(ctx, session, part)
+	})
+}
+
+// restore gives the edits, which are for different items, the fields of their
+// versions. It then applies them as saves. If the versions are too large to hold
+// together, it takes them one at a time.
+func (s *Store) restore(ctx context.Context, c jobs.Collection, edits []*edit) error {
+	err := s.loadVersions(ctx, c, edits)
+	if errors.Is(err, storage.ErrTooLarge) && len(edits) > 1 {
+		for alone := range slices.Chunk(edits, 1) {
+			if err := s.restore(ctx, c, alone); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	loaded := slices.DeleteFunc(slices.Clone(edits), func(e *edit) bool { return e.outcome.Err != nil })
+	err = s.applyItems(ctx, c, groupBy(loaded, byItem))
+	for _, e := range edits {
+		e.columns.Props = nil
+		e.version = nil
+	}
+	return err
+}
+
+// loadVersions gives each restore its version, or else a refusal as its outcome.
+func (s *Store) loadVersions(ctx context.Context, c jobs.Collection, edits []*edit) error {
+	if len(edits) > 1 {
+		ctx = callopt.WithReadLimit(ctx, freeBytes)
+	}
+	ids := make([]string, len(edits))
+	for i, e := range edits {
+		ids[i] = e.id
+	}
+	// The rows are read before their history: see [history.Store.Timeline].
 	session := collection.Open(s.account, c)
-	timeline, err := session.Timeline(ctx, e.id)
+	if err := session.Read(ctx, ids...); err != nil {
+		return err
+	}
+	current := make([]*history.Version, len(ids))
+	for i, id := range ids {
+		current[i] = session.Item(id).Current()
+	}
+	return parallel.Each(ctx, restoresAtOnce, len(edits), func(ctx context.Context, i int) error {
+		return edits[i].loadVersion(ctx, session.History(), current[i])
+	})
+}
+
+func (e *edit) loadVersion(ctx context.Context, store *history.Store, current *history.Version) error {
+	timeline, err := store.Timeline(ctx, e.id, current)
 	if err != nil {
 		return err
 	}
 	version, refusal := e.chooseVersion(timeline)
+	e.outcome.Err = refusal
 	if refusal != nil {
-		e.outcome.Err = refusal
 		return nil
 	}
-	err = session.History().Load(ctx, version)
+	err = store.Load(ctx, version)
 	if errors.Is(err, storage.ErrNotFound) {
 		e.outcome.Err = worker.Refuse(CodeNotFound, "version %s of item %q has just passed its retention", version.ID, e.id)
 		return nil
@@ -58,14 +126,8 @@ func (s *Store) restore(ctx context.Context, c jobs.Collection, e *edit) error {
 	}
 	if err := e.setVersion(version); err != nil {
 		e.outcome.Err = worker.Invalid(err)
-		return nil
 	}
-	err = s.inParts(ctx, c, [][]*edit{{e}}, func(session *collection.Session, items [][]*edit) error {
-		return apply(ctx, session, items)
-	})
-	e.columns.Props = nil
-	e.version = nil
-	return err
+	return nil
 }
 
 // chooseVersion returns the version that a restore is to save, or its refusal.
