@@ -3,127 +3,106 @@ package waiting
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/stokerhq/stoker/internal/dead"
-	"github.com/stokerhq/stoker/internal/ledger"
+	"github.com/stokerhq/stoker/internal/parallel"
 	"github.com/stokerhq/stoker/internal/wire"
 	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/storage"
 )
 
-// Fate says whether a job that can be cancelled may still run.
-//
-// It is the decision of one receipt in the ledger. The worker that is about to
-// run the job and whoever cancels it both try to insert that receipt, and only
-// one can. So no job is both cancelled and run, in whichever order the two come.
-type Fate string
-
-// The fates. Only Undecided ever changes.
 const (
-	Undecided Fate = ""
-	Started   Fate = "started"
-	Cancelled Fate = "cancelled"
+	// concurrentReads is how many jobs are looked up at a time.
+	concurrentReads = 16
+
+	// With at least manyIDs to find, it pays to list a tenant's jobs, if it has
+	// no more than listedPerID for each of them.
+	manyIDs     = 32
+	listedPerID = 32
 )
-
-// fateReceipts returns receipts that are kept for 30 days after the given time.
-func fateReceipts(ids []string, at time.Time) []ledger.Receipt {
-	receipts := make([]ledger.Receipt, len(ids))
-	for i, id := range ids {
-		receipts[i] = ledger.Receipt{Job: jobs.Version{ID: id, Nanos: at.UnixNano()}, Kind: ledger.FateKind}
-	}
-	return receipts
-}
-
-func fatesIn(set *ledger.ReceiptSet, receipts []ledger.Receipt) map[string]Fate {
-	fates := make(map[string]Fate, len(receipts))
-	for _, r := range receipts {
-		_, decision := set.Find(r)
-		fates[r.Job.ID] = Fate(decision)
-	}
-	return fates
-}
-
-func (s *Store) receipts(tenant string) *storage.View {
-	view := ledger.ReceiptsOf(s.account, tenant).View()
-	view.OverRead = ledger.ReceiptOverRead
-	return view
-}
-
-// Fates returns those of a tenant's jobs, by their ids.
-func (s *Store) Fates(ctx context.Context, tenant string, ids ...string) (map[string]Fate, error) {
-	receipts := fateReceipts(ids, time.Now())
-	set, err := ledger.ReadReceipts(ctx, s.receipts(tenant), receipts...)
-	if err != nil {
-		return nil, err
-	}
-	return fatesIn(set, receipts), nil
-}
-
-// Start must precede the run of jobs that can be cancelled. Those whose fate is then [Started] may run.
-func (s *Store) Start(ctx context.Context, tenant string, ids ...string) (map[string]Fate, error) {
-	return s.decide(ctx, tenant, fateReceipts(ids, time.Now()), Started)
-}
-
-// decide gives a fate to the jobs that have none, and returns the fates of all.
-func (s *Store) decide(ctx context.Context, tenant string, receipts []ledger.Receipt, fate Fate) (map[string]Fate, error) {
-	view := s.receipts(tenant)
-	view.Assume(ledger.ReceiptKeys(receipts)...)
-	set, err := ledger.Record(ctx, view, receipts, func(int) (string, error) { return string(fate), nil })
-	if err != nil {
-		return nil, err
-	}
-	return fatesIn(set, receipts), nil
-}
 
 // ErrTooLate means that a job cannot be cancelled any more.
 var ErrTooLate = errors.New("the job has already started")
 
-// Cancel keeps a tenant's jobs with an id from running, also those that have not
-// arrived yet. It reports whether any was in the store. It is safe to repeat.
-func (s *Store) Cancel(ctx context.Context, tenant, id string) (found bool, err error) {
-	if err := s.refuseIfEnded(ctx, tenant, id); err != nil {
-		return false, err
-	}
-	// The receipt must outlast the longest that the job could wait.
-	fates, err := s.decide(ctx, tenant, fateReceipts([]string{id}, time.Now().Add(wire.MaxWait)), Cancelled)
-	if err != nil {
-		return false, err
-	}
-	if fates[id] != Cancelled {
-		return false, ErrTooLate
-	}
-
-	// The job goes back to its queue at once. The worker that gets it finds it
-	// cancelled, and tells whoever waits for it or for its links. A job that is
-	// stored after this search is found by the worker that stores it.
-	for j, err := range s.Find(ctx, tenant, id) {
-		if err == nil {
-			err = s.enqueueNow(ctx, j)
-		}
-		if err != nil && !errors.Is(err, storage.ErrNotFound) {
-			return found, err
-		}
-		found = true
-	}
-	return found, nil
+// Cancellation is what came of cancelling the jobs with one id.
+type Cancellation struct {
+	TooLate bool
+	Found   bool // One of them was in the store.
 }
 
-// refuseIfEnded is for a job that never waited, and so has no fate.
-func (s *Store) refuseIfEnded(ctx context.Context, tenant, id string) error {
-	ended, err := s.hasEnded(ctx, tenant, id)
-	if err != nil || !ended {
-		return err
+// Cancel is [Store.CancelAll] for one id. It reports whether a job was in the
+// store, or fails with [ErrTooLate].
+func (s *Store) Cancel(ctx context.Context, tenant, id string) (found bool, err error) {
+	cancellations, err := s.CancelAll(ctx, tenant, []string{id})
+	if cancellations[id].TooLate {
+		return false, ErrTooLate
 	}
-	// Another job with the same id may still wait, or this may be a repeat of its cancellation.
-	for _, err := range s.Find(ctx, tenant, id) {
-		return err
+	return cancellations[id].Found, err
+}
+
+// CancelAll keeps a tenant's jobs with these ids from running, also those that
+// have not arrived yet. It is safe to repeat.
+func (s *Store) CancelAll(ctx context.Context, tenant string, ids []string) (map[string]Cancellation, error) {
+	open, err := s.withoutEnded(ctx, tenant, ids)
+	if err != nil {
+		return nil, err
 	}
-	cancelled, err := s.CancelledBodies(ctx, tenant, id)
-	if err != nil || len(cancelled) > 0 {
-		return err
+	// The receipt must outlast the longest that the job could wait.
+	fates, err := s.decide(ctx, tenant, fateReceipts(open, time.Now().Add(wire.MaxWait)), Cancelled)
+	if err != nil {
+		return nil, err
 	}
-	return ErrTooLate
+	cancelled := slices.DeleteFunc(open, func(id string) bool { return fates[id] != Cancelled })
+
+	// Each job goes back to its queue at once. The worker that gets it finds it
+	// cancelled, and tells whoever waits for it or for its links. A job that is
+	// stored after this search is found by the worker that stores it.
+	stored, err := s.findAll(ctx, tenant, cancelled)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.enqueueNow(ctx, slices.Concat(slices.Collect(maps.Values(stored))...)); err != nil {
+		return nil, err
+	}
+
+	cancellations := make(map[string]Cancellation, len(ids))
+	for _, id := range ids {
+		cancellations[id] = Cancellation{TooLate: fates[id] != Cancelled, Found: len(stored[id]) > 0}
+	}
+	return cancellations, nil
+}
+
+// withoutEnded leaves out the jobs that have ended without ever waiting, and so have no fate.
+func (s *Store) withoutEnded(ctx context.Context, tenant string, ids []string) ([]string, error) {
+	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
+	stored, err := s.findAll(ctx, tenant, ids)
+	if err != nil {
+		return nil, err
+	}
+	ended := make([]bool, len(ids))
+	err = parallel.Each(ctx, concurrentReads, len(ids), func(ctx context.Context, i int) (err error) {
+		if len(stored[ids[i]]) > 0 {
+			return nil // This job waits, even if another with its id has ended.
+		}
+		ended[i], err = s.hasEnded(ctx, tenant, ids[i])
+		if err != nil || !ended[i] {
+			return err
+		}
+		// This may be a repeat of the cancellation of such a job.
+		copies, err := s.CancelledBodies(ctx, tenant, ids[i])
+		ended[i] = len(copies) == 0
+		return err
+	})
+	var open []string
+	for i, id := range ids {
+		if !ended[i] {
+			open = append(open, id)
+		}
+	}
+	return open, err
 }
 
 // hasEnded reports whether a job has left an outcome or a dead letter, other than by being cancelled.
@@ -146,12 +125,84 @@ func (s *Store) hasEnded(ctx context.Context, tenant, id string) (bool, error) {
 	return false, nil
 }
 
-func (s *Store) enqueueNow(ctx context.Context, j *Job) error {
-	if err := s.Load(ctx, j); err != nil {
+// findAll is [Store.Find] for several ids, which must be sorted. It returns the jobs by their ids.
+func (s *Store) findAll(ctx context.Context, tenant string, ids []string) (map[string][]*Job, error) {
+	if len(ids) >= manyIDs {
+		stored, complete, err := s.findByListing(ctx, tenant, ids)
+		if complete || err != nil {
+			return stored, err
+		}
+	}
+	found := make([][]*Job, len(ids))
+	err := parallel.Each(ctx, concurrentReads, len(ids), func(ctx context.Context, i int) error {
+		for j, err := range s.Find(ctx, tenant, ids[i]) {
+			if err != nil {
+				return err
+			}
+			found[i] = append(found[i], j)
+		}
+		return nil
+	})
+	stored := make(map[string][]*Job, len(ids))
+	for i, id := range ids {
+		stored[id] = found[i]
+	}
+	return stored, err
+}
+
+// findByListing gives up if the tenant has too many other jobs.
+func (s *Store) findByListing(ctx context.Context, tenant string, ids []string) (stored map[string][]*Job, complete bool, err error) {
+	stored = map[string][]*Job{}
+	listed := 0
+	for j, err := range s.List(ctx, tenant) {
+		listed++
+		if err != nil || listed > listedPerID*len(ids) {
+			return nil, false, err
+		}
+		if _, wanted := slices.BinarySearch(ids, j.ID); wanted {
+			stored[j.ID] = append(stored[j.ID], j)
+		}
+	}
+	return stored, true, nil
+}
+
+// enqueueNow moves listed jobs to their queues. It holds one large job at a
+// time, or the small ones of one transaction.
+func (s *Store) enqueueNow(ctx context.Context, listed []*Job) error {
+	var small []*Job
+	for _, j := range listed {
+		if !j.inBlob {
+			small = append(small, j)
+			continue
+		}
+		if err := s.enqueueTogether(ctx, []*Job{j}); err != nil {
+			return err
+		}
+	}
+	return inTransactions(ctx, small, s.enqueueTogether)
+}
+
+// enqueueTogether moves jobs of one queue. It leaves out those that no longer wait.
+func (s *Store) enqueueTogether(ctx context.Context, listed []*Job) error {
+	loaded := make([]*Job, len(listed))
+	err := parallel.Each(ctx, concurrentReads, len(listed), func(ctx context.Context, i int) error {
+		j := *listed[i]    // The copy takes the body, which is then not held for longer than this call.
+		j.Due = time.Now() // Jobs that are due share a message.
+		err := s.Load(ctx, &j)
+		if errors.Is(err, storage.ErrNotFound) {
+			return nil
+		}
+		loaded[i] = &j
+		return err
+	})
+	if err != nil {
 		return err
 	}
-	if err := s.send(ctx, []*Job{j}, 0); err != nil {
-		return err
+	loaded = slices.DeleteFunc(loaded, func(j *Job) bool { return j == nil })
+	for _, pack := range packsOf(loaded) {
+		if err := s.send(ctx, pack, 0); err != nil {
+			return err
+		}
 	}
-	return s.Remove(ctx, j)
+	return s.Remove(ctx, loaded...)
 }
