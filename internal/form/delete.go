@@ -2,9 +2,11 @@ package form
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
+	"github.com/stokerhq/stoker/internal/callopt"
 	"github.com/stokerhq/stoker/internal/column"
 	"github.com/stokerhq/stoker/internal/ledger"
 	"github.com/stokerhq/stoker/internal/wire"
@@ -13,8 +15,12 @@ import (
 	"github.com/stokerhq/stoker/worker"
 )
 
-// deletesAtOnce bounds the memory that rows take, since each may have 1 MiB.
-const deletesAtOnce = 16
+// A row may have 1 MiB. So a batch whose rows take over maxBatchBytes is erased
+// in parts of largeRowsAtOnce.
+const (
+	maxBatchBytes   = 1 << 20
+	largeRowsAtOnce = 16
+)
 
 // delete erases submissions of one form.
 //
@@ -25,23 +31,31 @@ func (f form) delete(ctx context.Context, batch []worker.Job) ([]worker.Outcome,
 	for _, job := range batch {
 		all = append(all, f.keysOf(job)...)
 	}
-	for part := range slices.Chunk(batch, deletesAtOnce) {
-		keys, err := f.deletePart(ctx, part)
+	partSize := len(batch)
+	rows := f.rows()
+	err := rows.Read(callopt.WithReadLimit(ctx, maxBatchBytes), all...)
+	if errors.Is(err, storage.ErrTooLarge) {
+		partSize = largeRowsAtOnce
+	} else if err != nil {
+		return nil, err
+	}
+	for part := range slices.Chunk(batch, partSize) {
+		keys, err := f.deletePart(ctx, rows, part)
 		if err != nil {
 			return nil, err
 		}
 		unstored = append(unstored, keys...)
+		rows = f.rows()
 	}
 	return make([]worker.Outcome, len(batch)), f.eraseUnstored(ctx, all, unstored)
 }
 
 // deletePart writes tombstones and removes rows. It returns the keys of the jobs that found no row.
-func (f form) deletePart(ctx context.Context, part []worker.Job) (unstored []string, err error) {
+func (f form) deletePart(ctx context.Context, rows *storage.View, part []worker.Job) (unstored []string, err error) {
 	var all []string
 	for _, job := range part {
 		all = append(all, f.keysOf(job)...)
 	}
-	rows := f.rows()
 	if err := rows.Read(ctx, all...); err != nil {
 		return nil, err
 	}

@@ -262,3 +262,25 @@ func TestErasingOldSubmissionsCostsNewOnesNoReads(t *testing.T) {
 		t.Errorf("there are %d rows, after %d reads of tombstones", len(rows), tombstoneReads)
 	}
 }
+
+func TestABatchOfErasuresRemovesItsRowsWhateverTheirSize(t *testing.T) {
+	const submissions = 40
+	for _, noteBytes := range []int{10, 30_000} {
+		t.Run(fmt.Sprint(noteBytes), func(t *testing.T) {
+			h := newHarness(t)
+			note := storage.Props{"note": storage.String(strings.Repeat("x", noteBytes))}
+			h.Merge(form.Table, "north:contact", "kept", note)
+			var erasures []string
+			for i := range submissions {
+				h.Merge(form.Table, "north:contact", fmt.Sprint(i), note)
+				erasures = append(erasures, fmt.Sprintf(`{"id":"erasure-%d","type":"form.delete","time":%q,"data":{"tenant":"north","form":"contact","id":"%[1]d"}}`,
+					i, time.Now().Format(time.RFC3339Nano)))
+			}
+			h.Post("[" + strings.Join(erasures, ",") + "]")
+			h.Drain()
+			if rows := h.Rows(form.Table, ""); len(rows) != 1 || rows[0].Key != "kept" {
+				t.Errorf("%d rows are left, want only the one that was not erased", len(rows))
+			}
+		})
+	}
+}
