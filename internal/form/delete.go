@@ -22,6 +22,10 @@ const (
 	largeRowsAtOnce = 16
 )
 
+// deleteOverRead is the [storage.View.OverRead] of a batch of small rows. Its keys
+// are random, so it would otherwise read each of them by itself.
+const deleteOverRead = 4
+
 // delete erases submissions of one form.
 //
 // The tombstone goes first, and the row is read again afterwards. A submission
@@ -33,9 +37,11 @@ func (f form) delete(ctx context.Context, batch []worker.Job) ([]worker.Outcome,
 	}
 	partSize := len(batch)
 	rows := f.rows()
+	rows.OverRead = deleteOverRead
 	err := rows.Read(callopt.WithReadLimit(ctx, maxBatchBytes), all...)
 	if errors.Is(err, storage.ErrTooLarge) {
 		partSize = largeRowsAtOnce
+		rows = f.rows()
 	} else if err != nil {
 		return nil, err
 	}
