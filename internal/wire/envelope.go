@@ -196,17 +196,17 @@ func (e *Envelope) Explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	var members map[string]jsontext.Value
-	_ = json.Unmarshal(e.Body, &members, Lenient()) // A job that is no object has no keys.
-	var miscased []string
-	for _, known := range []string{"id", "type", "time", "runAt", "reply", "data", "then"} {
-		for name := range members {
-			if members[known] == nil && strings.EqualFold(name, known) {
-				miscased = append(miscased, name)
-				break
-			}
+	known := []string{"id", "type", "time", "runAt", "reply", "data", "then"}
+	spellings := make([]string, len(known)) // the right one if the job has it, or else a wrong one
+	dec := newDecoder(e.Body)
+	_ = EachMember(dec, func(name string) error { // A job that is no object has no keys.
+		i := slices.IndexFunc(known, func(key string) bool { return strings.EqualFold(name, key) })
+		if i >= 0 && spellings[i] != known[i] {
+			spellings[i] = name
 		}
-	}
+		return dec.SkipValue()
+	})
+	miscased := slices.DeleteFunc(spellings, func(name string) bool { return name == "" || slices.Contains(known, name) })
 	if len(miscased) == 0 {
 		return err
 	}

@@ -3,6 +3,7 @@ package model
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/stokerhq/stoker/storage"
@@ -93,11 +94,18 @@ func (c *eventChecker) expectLastWrites() {
 }
 
 // expectAccidents asks for an event for the save that each item of an accident holds.
+// A save that is written together with a patch has one event, which may name the patch.
 func (c *eventChecker) expectAccidents(accidents []*Accident) {
+	announced := func(op *Op) bool {
+		return c.ids[announcement("content.saved", op.partition(), op.Item, op.sentID())] != ""
+	}
 	for _, a := range accidents {
+		if slices.ContainsFunc(a.Ops, func(op *Op) bool { return op.Kind == Patch && announced(op) }) {
+			continue
+		}
 		for _, op := range a.Ops {
-			if op.Kind == Save && c.rows[op.row()][jobField] == op.ID {
-				c.expectEvent(op.subject(), "content.saved", op.partition(), op.Item, op.sentID())
+			if op.Kind == Save && c.rows[op.row()][jobField] == op.ID && !announced(op) {
+				c.fail(op.subject(), "there was no event for %s, after %s", op.ID, a.Name)
 			}
 		}
 	}
