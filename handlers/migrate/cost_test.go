@@ -22,7 +22,7 @@ func (f *fixture) cost() proxy.Stats {
 }
 
 func TestPagesWithoutPicturesCostOnlyTheirOwnRowsAndAFewCalls(t *testing.T) {
-	const n = firstPage + 200
+	const n = firstChunk + 200
 	f := newFixture(t)
 	f.seed(north, n, func(int) storage.Props { return storage.Props{"heroTitle": storage.String("t")} })
 	stats := f.cost()
@@ -35,7 +35,7 @@ func TestPagesWithoutPicturesCostOnlyTheirOwnRowsAndAFewCalls(t *testing.T) {
 }
 
 func TestAPictureThatMovesCostsFourRowsOfTheLedger(t *testing.T) {
-	const n = firstPage
+	const n = firstChunk
 	f := newFixture(t)
 	image := f.picture(north, "sun")
 	f.Drain()

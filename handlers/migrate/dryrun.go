@@ -10,7 +10,7 @@ import (
 // DryRun shows what a run would do to the rows as they are now. It runs the
 // script in this program and writes nothing, so it needs no worker. Like a run, it
 // stops early if nearly every item fails. It then reports that it is not complete.
-func (s *Store) DryRun(ctx context.Context, script *Script, tenants []string, show func(page []Event, soFar Counts) error) (total Counts, complete bool, err error) {
+func (s *Store) DryRun(ctx context.Context, script *Script, tenants []string, show func(chunk []Event, soFar Counts) error) (total Counts, complete bool, err error) {
 	tenants, err = checkTenants(script, tenants)
 	if err != nil {
 		return total, false, err
@@ -20,7 +20,7 @@ func (s *Store) DryRun(ctx context.Context, script *Script, tenants []string, sh
 	run := newRecord(script, len(tenants))
 	for _, tenant := range tenants {
 		at := position{Counts: total}
-		planned := idSet{} // It stands for the rows that earlier pages would have created.
+		planned := idSet{} // It stands for the rows that earlier chunks would have created.
 		for at.Phase == migrating {
 			if hopeless(total) {
 				return total, false, nil
@@ -49,12 +49,12 @@ func (s *Store) DryRun(ctx context.Context, script *Script, tenants []string, sh
 	return total, true, nil
 }
 
-// pretend returns the page that would come of a plan if all its writes took effect.
-func pretend(plan *journalBlob) page {
+// pretend returns the chunk that would come of a plan if all its writes took effect.
+func pretend(plan *journalBlob) chunk {
 	for _, a := range plan.Attempts {
 		plan.Next.add(a)
 	}
 	plan.Next.addShared(plan.Shared)
 	plan.Next.finishIfDone()
-	return page{applied: plan.Attempts, shared: plan.Shared, log: plan.Log}
+	return chunk{applied: plan.Attempts, shared: plan.Shared, log: plan.Log}
 }

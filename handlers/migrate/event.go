@@ -94,7 +94,7 @@ func (c change) event(tenant string, outcome Outcome) Event {
 	return e
 }
 
-func (p page) events(tenant string) (events []Event) {
+func (p chunk) events(tenant string) (events []Event) {
 	for _, a := range p.applied {
 		event := a.Source.event(tenant, Changed)
 		event.Console = a.Console
@@ -129,7 +129,7 @@ func (s *Store) log(ctx context.Context, id string, yield func(Event) bool) erro
 	}
 	for _, tenant := range tenants {
 		for n := 0; ; {
-			p, err := s.journal(id, tenant).page(ctx, n)
+			p, err := s.journal(id, tenant).chunk(ctx, n)
 			if err != nil {
 				return err
 			}

@@ -1,7 +1,7 @@
 // Package migrate changes the shape of content with a script, on live data.
 //
 // A run has a journal for each tenant, which is a series of numbered blobs that
-// only grows. Each page of rows takes two blobs. The first is the plan,
+// only grows. Each chunk of rows takes two blobs. The first is the plan,
 // which holds the rows as they were and what is to replace them. The second is
 // the verdict, which says which of those writes took effect.
 //
@@ -109,7 +109,7 @@ func (h *handler) count(before, after Counts) {
 	}
 }
 
-// step takes a tenant one page further. The worker saves the position after each step.
+// step takes a tenant one chunk further. The worker saves the position after each step.
 func (h *handler) step(ctx context.Context, job worker.Job, b batch, at *position) (done bool, err error) {
 	if len(b.Late) > 0 {
 		return h.stepLate(ctx, job, b)

@@ -20,7 +20,7 @@ import (
 )
 
 // journalBlob is one blob of a journal. If it has Attempts, it is a plan, and the
-// next blob is its verdict. A page that writes nothing, or that is undone, takes one blob.
+// next blob is its verdict. A chunk that writes nothing, or that is undone, takes one blob.
 type journalBlob struct {
 	Writer string    `json:"writer"` // It lets a worker recognise its own blob after a lost reply.
 	Time   time.Time `json:"time,omitzero"`
@@ -135,8 +135,8 @@ func (j journal) length(ctx context.Context) (n int, err error) {
 	return n, nil
 }
 
-// page is what became of one page of rows.
-type page struct {
+// chunk is what became of one chunk of rows.
+type chunk struct {
 	applied []attempt
 	log     []Event
 	next    position
@@ -145,20 +145,20 @@ type page struct {
 	previousLate int
 }
 
-// page reads blob n together with its verdict. It returns nil while either is missing.
-func (j journal) page(ctx context.Context, n int) (*page, error) {
+// chunk reads blob n together with its verdict. It returns nil while either is missing.
+func (j journal) chunk(ctx context.Context, n int) (*chunk, error) {
 	e, err := j.read(ctx, n)
 	if e == nil {
 		return nil, err
 	}
 	if !e.isPlan() {
-		return &page{log: e.Log, next: e.Next, previousLate: e.PreviousLate}, nil
+		return &chunk{log: e.Log, next: e.Next, previousLate: e.PreviousLate}, nil
 	}
 	verdict, err := j.read(ctx, n+1)
 	if verdict == nil {
 		return nil, err
 	}
-	return &page{
+	return &chunk{
 		applied:      without(e.Attempts, verdict.Missed),
 		log:          append(e.Log, verdict.Log...),
 		next:         verdict.Next,
@@ -167,9 +167,9 @@ func (j journal) page(ctx context.Context, n int) (*page, error) {
 	}, nil
 }
 
-// mustReadPage returns a page that is known to have been completed.
-func (j journal) mustReadPage(ctx context.Context, n int) (*page, error) {
-	p, err := j.page(ctx, n)
+// mustReadChunk returns a chunk that is known to have been completed.
+func (j journal) mustReadChunk(ctx context.Context, n int) (*chunk, error) {
+	p, err := j.chunk(ctx, n)
 	if p == nil && err == nil {
 		err = fmt.Errorf("%s/%s has been removed, so the run cannot be undone", migration.Container, j.name(n))
 	}

@@ -15,7 +15,7 @@ import (
 
 // A late write is a save, create, patch or restore that was made before a run
 // reached its item, and was applied after that. It is in the old shape. The run
-// migrates it with a plan and a verdict like those of any page, which it adds to
+// migrates it with a plan and a verdict like those of any chunk, which it adds to
 // the end of the tenant's journal without moving its place in the scan.
 
 var errOvertaken = errors.New("a write from before the run arrived late, and another run has changed the item since; check the item's shape")
@@ -141,7 +141,7 @@ func (t *tenantStep) planLate(ctx context.Context, at position, items map[string
 	var sources []source
 	size := 0
 	for _, id := range slices.Sorted(maps.Keys(items)) {
-		if size > pageBytes {
+		if size > chunkBytes {
 			break // The next step takes the rest.
 		}
 		if err := rows.Read(ctx, id); err != nil {
@@ -288,7 +288,7 @@ func (t *tenantStep) withLatestSources(ctx context.Context, at position, changes
 		open[c.ID] = i
 	}
 	for next := at.LastLate; next > at.Undone && len(open) > 0; {
-		late, err := t.journal.mustReadPage(ctx, next-1)
+		late, err := t.journal.mustReadChunk(ctx, next-1)
 		if err != nil {
 			return nil, err
 		}

@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	// The first page has few rows, because they may be large. Later pages grow to about pageBytes.
-	firstPage, largestPage = 25, 500
-	pageBytes              = 1 << 20
+	// The first chunk has few rows, because they may be large. Later chunks grow to about chunkBytes.
+	firstChunk, largestChunk = 25, 500
+	chunkBytes               = 1 << 20
 
 	// A plan ends early when it reaches any of these limits, so that a step stays short.
 	planBytes = 4 << 20
@@ -58,7 +58,7 @@ func (t *tenantStep) plan(ctx context.Context, s *Script, at position) (*journal
 		}
 	} else {
 		next.Scanned = last && n == len(rows)
-		next.PageSize = nextPageSize(rows[:n], next.Counts)
+		next.ChunkSize = nextChunkSize(rows[:n], next.Counts)
 		next.Rounds = 0
 		next.ReadAt = readAt
 		if n > 0 {
@@ -71,21 +71,21 @@ func (t *tenantStep) plan(ctx context.Context, s *Script, at position) (*journal
 	return e, nil
 }
 
-// nextPageSize estimates from one page how many rows make pageBytes. A page grows
+// nextChunkSize estimates from one chunk how many rows make chunkBytes. A chunk grows
 // at most twentyfold, because a few rows say little about the sizes of the rest.
-func nextPageSize(rows []*storage.Row, c Counts) int {
-	most := largestPage
+func nextChunkSize(rows []*storage.Row, c Counts) int {
+	most := largestChunk
 	size := 1
-	if failing(c) { // Small pages let a failing run stop early.
-		most = firstPage
+	if failing(c) { // Small chunks let a failing run stop early.
+		most = firstChunk
 	}
 	for _, row := range rows {
 		size += sizeOf(row.Props)
 	}
-	return max(1, min(most, 20*len(rows), pageBytes*len(rows)/size))
+	return max(1, min(most, 20*len(rows), chunkBytes*len(rows)/size))
 }
 
-// nextRows reads the rows to try again or, if there are none, the next page.
+// nextRows reads the rows to try again or, if there are none, the next chunk.
 func (t *tenantStep) nextRows(ctx context.Context, at position) (rows []*storage.Row, last bool, err error) {
 	s := t.session(t.run.Type)
 	if len(at.Retry) > 0 {
@@ -97,10 +97,10 @@ func (t *tenantStep) nextRows(ctx context.Context, at position) (rows []*storage
 		}
 		return rows, false, err
 	}
-	q := storage.Query{Partition: s.Partition(), PageSize: firstPage}
+	q := storage.Query{Partition: s.Partition(), PageSize: firstChunk}
 	if at.After != nil {
 		q.Filter = storage.Where("RowKey", storage.Above, *at.After)
-		q.PageSize = at.PageSize
+		q.PageSize = at.ChunkSize
 	}
 	if t.gentle {
 		q.PageSize = min(q.PageSize, storage.MaxTransactionRows)

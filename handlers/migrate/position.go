@@ -22,11 +22,11 @@ type position struct {
 	Phase  phase `json:"phase,omitempty"`
 	Counts `json:",inline"`
 
-	After    *string `json:"after,omitempty"` // This is the last RowKey that was read.
-	Scanned  bool    `json:"scanned,omitzero"`
-	PageSize int     `json:"pageSize,omitzero"`
+	After     *string `json:"after,omitempty"` // This is the last RowKey that was read.
+	Scanned   bool    `json:"scanned,omitzero"`
+	ChunkSize int     `json:"pageSize,omitzero"`
 
-	// ReadAt is when the last page of the scan was read.
+	// ReadAt is when the last chunk of the scan was read.
 	ReadAt time.Time `json:"readAt,omitzero"`
 
 	// LastLate is one more than the number of the latest plan for late writes, or zero.
@@ -47,9 +47,9 @@ type position struct {
 	UndoEnd int `json:"undoEnd,omitzero"`
 
 	// UndoRepeat is how often undo has been repeated, to try the kept rows again.
-	// Each undo adds UndoPages blobs to the journal. That number is set at the first repeat.
+	// Each undo adds UndoChunks blobs to the journal. That number is set at the first repeat.
 	UndoRepeat int `json:"undoRepeat,omitzero"`
-	UndoPages  int `json:"undoPages,omitzero"`
+	UndoChunks int `json:"undoPages,omitzero"`
 
 	// wroteLast is set if this worker wrote the last blob, or if there is none.
 	// The next blob is then unlikely to exist, so it is not read first.
@@ -61,8 +61,8 @@ func (at position) passed(id string) bool {
 	return at.Scanned || at.After != nil && id <= *at.After
 }
 
-// mayYetMiss reports whether the page that is being planned may hold an item as
-// it was before a given time. It cannot, if the page before it was read after that time.
+// mayYetMiss reports whether the chunk that is being planned may hold an item as
+// it was before a given time. It cannot, if the chunk before it was read after that time.
 func (at position) mayYetMiss(id string, written time.Time) bool {
 	if slices.Contains(at.Retry, id) {
 		return true
@@ -92,8 +92,8 @@ func (at position) ended(r *record, undo bool) bool {
 
 // repeatUndo returns the position from which a finished undo goes through the run again.
 func (at position) repeatUndo(repeat int) position {
-	if at.UndoPages == 0 {
-		at.UndoPages = at.Blobs - at.Undone
+	if at.UndoChunks == 0 {
+		at.UndoChunks = at.Blobs - at.Undone
 	}
 	at.Phase = finished
 	at.Undone = 0

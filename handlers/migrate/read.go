@@ -14,11 +14,11 @@ const readCacheBytes = 2 << 20
 // createdNote marks the items that a run has created.
 func createdNote(run string) string { return run + " created" }
 
-// reader returns what serves a script's calls of get during one page. It reads
+// reader returns what serves a script's calls of get during one chunk. It reads
 // only the step's own tenant, and usually reads each item once.
 //
 // It hides the items that the run has created. Otherwise the result would depend
-// on where the pages happen to end, and would differ from that of a dry run.
+// on where the chunks happen to end, and would differ from that of a dry run.
 func (t *tenantStep) reader() script.Reader {
 	cache := map[itemKey]script.Lookup{}
 	cachedBytes := 0

@@ -29,7 +29,7 @@ const (
 
 const (
 	running   State = "running"
-	stopping  State = "stopping"  // The workers are finishing their current pages.
+	stopping  State = "stopping"  // The workers are finishing their current chunks.
 	abandoned State = "abandoned" // The start was interrupted, and nothing was changed.
 )
 

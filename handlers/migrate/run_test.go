@@ -122,7 +122,7 @@ func TestUndoKeepsAndListsWhatWasEditedSince(t *testing.T) {
 
 func TestUndoNamesALaterRunAndWorksOnceThatIsUndone(t *testing.T) {
 	f := newFixture(t)
-	f.seed(north, 30, counter) // two pages
+	f.seed(north, 30, counter) // two chunks
 	want := f.content()
 	first := f.migrate(f.script(`if (item.fields.n === 29) return { delete: true };
 		return { fields: { m: item.fields.n }, create: [{ type: "Hero", id: item.id, fields: {} }] }`))
@@ -180,8 +180,8 @@ func TestACancelledRunStopsAndCanBeUndone(t *testing.T) {
 	f.Check(f.store.Cancel(t.Context(), id))
 	same(t, "the state", stopping, f.run(id).State)
 	f.Drain()
-	f.want(f.run(id), Cancelled, Counts{Changed: firstPage})
-	f.want(f.undo(id), Undone, Counts{Changed: firstPage, Restored: firstPage})
+	f.want(f.run(id), Cancelled, Counts{Changed: firstChunk})
+	f.want(f.undo(id), Undone, Counts{Changed: firstChunk, Restored: firstChunk})
 	same(t, "the rows", before, f.content())
 }
 
@@ -194,10 +194,10 @@ func TestUndoStopsARunThatIsGoing(t *testing.T) {
 	client := f.Connect(f.Proxy)
 	go func() { slow <- f.work(batch{Run: id, Tenant: north})(t.Context(), client) }()
 	awaitHold(t, hold)
-	f.want(f.undo(id), Undone, Counts{Changed: firstPage, Restored: firstPage})
+	f.want(f.undo(id), Undone, Counts{Changed: firstChunk, Restored: firstChunk})
 	hold.Release()
 	f.Check(<-slow)
-	f.want(f.run(id), Undone, Counts{Changed: firstPage, Restored: firstPage})
+	f.want(f.run(id), Undone, Counts{Changed: firstChunk, Restored: firstChunk})
 	same(t, "the rows", before, f.content())
 }
 
@@ -340,7 +340,7 @@ func TestFindingTenantsReadsOneRowOfEachPartition(t *testing.T) {
 	same(t, "rows read", 3, f.Proxy.Stats().RowsRead[collection.Table])
 }
 
-func TestTheMetricCountsAnItemOnceHoweverOftenItsPageRuns(t *testing.T) {
+func TestTheMetricCountsAnItemOnceHoweverOftenItsChunkRuns(t *testing.T) {
 	f := newFixture(t)
 	f.seed(north, 30, counter)
 	b := batch{Run: f.start(f.script(`if (item.fields.n < 4) return; `+addOne), north), Tenant: north}

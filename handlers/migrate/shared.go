@@ -55,7 +55,7 @@ func (t *tenantStep) undoShared(ctx context.Context, at position) (*journalBlob,
 	if err != nil {
 		return nil, err
 	}
-	for part := range slices.Chunk(changes, largestPage) {
+	for part := range slices.Chunk(changes, largestChunk) {
 		t.sessions = nil // This bounds the rows that are in memory.
 		unused := slices.DeleteFunc(slices.Clone(part), func(c change) bool { return stillUsed[c.key()] })
 		kept, err := t.revert(ctx, unused, t.namesRun)

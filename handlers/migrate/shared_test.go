@@ -71,7 +71,7 @@ const tagPages = `const id = "t" + item.fields.n % 4;
 
 func TestASharedItemIsCreatedOnceAndUndoneUnlessAKeptItemAskedForIt(t *testing.T) {
 	f := newFixture(t)
-	f.seed(north, 60, counter) // two pages
+	f.seed(north, 60, counter) // two chunks
 	tag := func(id string) jobs.Item { return jobs.Item{Tenant: north, Type: "Tag", ID: id} }
 	f.save(tag("t3"), jobs.Fields{"first": "an editor"})
 	before := f.content()

@@ -8,7 +8,7 @@ import (
 	"github.com/stokerhq/stoker/jobs"
 )
 
-// tenantStep is the work on one page of one tenant of a run.
+// tenantStep is the work on one chunk of one tenant of a run.
 type tenantStep struct {
 	*handler
 	run     *record
@@ -33,7 +33,7 @@ func (t *tenantStep) session(itemType string) *collection.Session {
 	return t.sessions[itemType]
 }
 
-// advance moves a position on by one whole page. So a position that has been saved
+// advance moves a position on by one whole chunk. So a position that has been saved
 // never lies between a plan and its verdict.
 func (t *tenantStep) advance(ctx context.Context, at *position) error {
 	if at.Blobs == 0 {
@@ -115,9 +115,9 @@ func (t *tenantStep) propose(ctx context.Context, at position) (*journalBlob, er
 	case at.ended(t.run, t.undo):
 		return nil, fmt.Errorf("run %s has nothing left to do for tenant %q", t.run.ID, t.tenant)
 	case at.Phase == undone:
-		return t.undoPage(ctx, at.repeatUndo(t.run.UndoRepeat))
+		return t.undoChunk(ctx, at.repeatUndo(t.run.UndoRepeat))
 	default:
-		return t.undoPage(ctx, at)
+		return t.undoChunk(ctx, at)
 	}
 }
 

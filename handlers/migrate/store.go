@@ -117,7 +117,7 @@ func (s *Store) tenants(ctx context.Context, r *record) ([]string, error) {
 	return migration.Tenants(ctx, s.account, r.ID)
 }
 
-// Cancel stops a run once the workers have finished their current pages. What the
+// Cancel stops a run once the workers have finished their current chunks. What the
 // run has changed stays, and can be undone.
 func (s *Store) Cancel(ctx context.Context, id string) error {
 	run, err := s.Run(ctx, id)

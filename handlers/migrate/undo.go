@@ -21,23 +21,23 @@ func errLaterRun(run string) error {
 	return fmt.Errorf("run %s has written it since; undo that run, and then this one again", run)
 }
 
-// undoPage puts back one page of the run. The sources go first. If one has to be
+// undoChunk puts back one chunk of the run. The sources go first. If one has to be
 // kept, so do the items that were created for it, because it may refer to them.
-func (t *tenantStep) undoPage(ctx context.Context, at position) (*journalBlob, error) {
+func (t *tenantStep) undoChunk(ctx context.Context, at position) (*journalBlob, error) {
 	if at.Undone == 0 && at.UndoRepeat == 0 {
 		at.UndoEnd = at.Blobs
 	}
 	if at.HasShared && at.Undone == at.UndoEnd {
 		return t.undoShared(ctx, at)
 	}
-	done, err := t.journal.mustReadPage(ctx, at.Undone)
+	done, err := t.journal.mustReadChunk(ctx, at.Undone)
 	if err != nil {
 		return nil, err
 	}
 	e := &journalBlob{Next: at}
 	e.Next.Undone = done.next.Blobs
-	lastPage := done.next.Phase != migrating && done.next.Blobs >= at.UndoEnd
-	if lastPage && !at.HasShared {
+	lastChunk := done.next.Phase != migrating && done.next.Blobs >= at.UndoEnd
+	if lastChunk && !at.HasShared {
 		e.Next.Phase = undone
 	}
 	changes, err := t.withLatestSources(ctx, at, sources(done.applied))
@@ -93,7 +93,7 @@ func (t *tenantStep) leftToUndo(ctx context.Context, e *journalBlob, changes []c
 	if e.Next.UndoRepeat == 0 {
 		return changes, nil
 	}
-	previous, err := t.journal.mustRead(ctx, e.Next.Blobs-e.Next.UndoPages)
+	previous, err := t.journal.mustRead(ctx, e.Next.Blobs-e.Next.UndoChunks)
 	if err != nil {
 		return nil, err
 	}
