@@ -14,10 +14,10 @@ import (
 const floodSize = 160
 
 // behindAFlood returns once another tenant's job has overtaken a flood that the gate holds up.
-func behindAFlood(f *fixture, g gate) (stop func()) {
+func behindAFlood(f *fixture, g gate, visibility time.Duration) (stop func()) {
 	f.post(jobs.DefaultQueue, notes("flood", floodSize, 40_000)...)
 	f.post(jobs.DefaultQueue, notes("editor", 1, 10)...)
-	stop = f.start(f.worker(worker.Config{Visibility: 30 * time.Second, Grace: time.Millisecond}, func(ctx context.Context, n note) error {
+	stop = f.start(f.worker(worker.Config{Visibility: visibility, Grace: time.Millisecond}, func(ctx context.Context, n note) error {
 		if n.Tenant == "flood" {
 			return g.wait(ctx)
 		}
@@ -29,7 +29,7 @@ func behindAFlood(f *fixture, g gate) (stop func()) {
 
 func TestAnotherTenantOvertakesAFlood(t *testing.T) {
 	f, g := setup(t), newGate()
-	stop := behindAFlood(f, g)
+	stop := behindAFlood(f, g, 30*time.Second)
 	g.open()
 	f.awaitEmpty()
 	stop()
@@ -41,7 +41,7 @@ func TestAnotherTenantOvertakesAFlood(t *testing.T) {
 
 func TestAStoppedWorkerGivesBackItsFloodBuffer(t *testing.T) {
 	f := setup(t)
-	behindAFlood(f, newGate())()
+	behindAFlood(f, newGate(), time.Hour)()
 	f.drain(nil) // It would wait an hour for any message that was left hidden.
 	if n := f.distinct(); n != floodSize+1 {
 		t.Errorf("%d jobs were applied, want %d", n, floodSize+1)
