@@ -109,7 +109,7 @@ func (f form) remove(ctx context.Context, rows *storage.View, keys []string) err
 		for _, key := range keys {
 			if row := rows.Row(key); row != nil {
 				stamp, _ := stampOf(row)
-				erased.digests = append(erased.digests, stamp.Digest)
+				erased.addTraces(stamp.Place, stamp.Digest, stamp.Payloads...)
 				found = append(found, row)
 				writes = append(writes, storage.Delete(row))
 			}

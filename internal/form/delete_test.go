@@ -188,6 +188,35 @@ func TestASubmissionThatCameWithoutAnIDLeavesItsPayload(t *testing.T) {
 	}
 }
 
+func TestAnErasureLeavesOtherSubmissionsWithTheSameData(t *testing.T) {
+	const submit = `"type":"form.submit","data":{"tenant":"north","form":"contact","fields":{"attending":"yes"}}`
+	const linked = `{"type":"test.nothing","then":{` + submit + `}}`
+	h := handlertest.New(t, func(w *worker.Worker) error {
+		form.Register(w)
+		worker.Handle(w, func(context.Context, worker.Job, nothing) error { return nil })
+		return nil
+	})
+	h.Drain() // which makes the container
+	payloads := blobstore.Open(h.Storage, wire.PayloadContainer)
+	for _, name := range []string{"run", "queued"} {
+		h.Check(payloads.Write(t.Context(), name, []byte("["+linked+","+linked+"]"), blobstore.Upload{}))
+	}
+	h.Post(`{"_stoker":{"payload":"run"}}`, `{`+submit+`}`)
+	h.Post(fmt.Sprintf(`{"id":"waiting","runAt":%q,%s}`, time.Now().Add(time.Hour).Format(time.RFC3339), submit))
+	h.Drain()
+
+	for _, id := range []string{h.Rows(form.Table, "")[0].Key, h.DeadLetters()[0].ID, "waiting"} {
+		h.Do(erasure(id))
+	}
+	for name, want := range map[string]int{"run": 1, "queued": 2} {
+		_, text, err := payloads.Read(t.Context(), name, wire.MaxPayload)
+		h.Check(err)
+		if strings.Count(string(text), "attending") != want {
+			t.Errorf("want %d submissions left in the payload %q, got %s", want, name, text)
+		}
+	}
+}
+
 // nothing is a job that needs no id.
 type nothing struct{}
 

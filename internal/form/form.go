@@ -152,7 +152,10 @@ func insert(ctx context.Context, rows *storage.View, submissions []submission, r
 		if s == nil {
 			return storage.Write{}
 		}
-		stamp, _ := stamp{Digest: s.Digest, Requeued: s.Requeued}.withPayloads(payloads[key])
+		stamp, inPayload := stamp{Digest: s.Digest, Requeued: s.Requeued}.withPayloads(payloads[key])
+		if inPayload {
+			stamp.Place = s.Version.Place
+		}
 		s.props[wire.Bookkeeping] = stamp.value()
 		return storage.Insert(key, s.props)
 	})
@@ -184,8 +187,8 @@ func (f form) finishErasures(ctx context.Context, rows *storage.View, submission
 			continue
 		}
 		gone.keys = append(gone.keys, s.key)
-		gone.digests = append(gone.digests, s.Digest)
 		if s.Payload != "" {
+			gone.addTraces(s.Version.Place, s.Digest, s.Payload)
 			payloads = append(payloads, s.Payload)
 		}
 	}

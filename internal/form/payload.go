@@ -20,9 +20,28 @@ import (
 type selection struct {
 	keys []string
 
-	// digests are those of their data. A job that came without an id was given
-	// one from its message, which its payload does not name, so it is known by these.
-	digests []string
+	// A job that came without an id was given one from its message, which its
+	// payload does not name. So no key finds it there, and one of these must.
+	traces []trace
+}
+
+// trace is a submission's position in a payload, and the digest of its data. The digest
+// alone would not do: someone else may have sent the same data, in a job that has yet to run.
+type trace struct {
+	payload string
+	place   int
+	digest  string
+}
+
+// anyPayload is the payload of a submission that had no id and was not a link.
+// Such a job is invalid, so a trace without a payload's name finds none that could be stored.
+const anyPayload = ""
+
+// addTraces notes a submission that came in each of the payloads.
+func (s *selection) addTraces(place int, digest string, payloads ...string) {
+	for _, payload := range payloads {
+		s.traces = append(s.traces, trace{payload, place, digest})
+	}
 }
 
 // payloadsOf returns the payloads that may hold these submissions. A row usually names them.
@@ -89,7 +108,7 @@ func (f form) clearPayload(ctx context.Context, name string, erased selection) e
 	if err != nil {
 		return err
 	}
-	cleared, changed := f.packWithoutFields(message.Jobs, erased)
+	cleared, changed := f.packWithoutFields(name, message.Jobs, erased)
 	if !changed {
 		return nil
 	}
@@ -97,32 +116,44 @@ func (f form) clearPayload(ctx context.Context, name string, erased selection) e
 	return blobstore.Open(f.account, wire.PayloadContainer).Write(ctx, name, cleared, upload)
 }
 
-// packWithoutFields returns a pack in which the selected submissions have no fields.
-func (f form) packWithoutFields(text []byte, erased selection) (cleared []byte, changed bool) {
+// packWithoutFields returns the text of a payload in which the selected submissions have no fields.
+func (f form) packWithoutFields(payload string, text []byte, erased selection) (cleared []byte, changed bool) {
 	pack, _ := wire.Unpack(text) // No submission came from a payload that is unreadable.
 	bodies := make([][]byte, len(pack))
-	for i, job := range pack {
-		bodies[i] = f.withoutFields(job, erased)
-		changed = changed || !bytes.Equal(bodies[i], job.Body)
+	for place, job := range pack {
+		traced := func(link *wire.Envelope) bool {
+			digest := link.Digest()
+			return slices.ContainsFunc(erased.traces, func(t trace) bool {
+				if t.payload == anyPayload {
+					return t.digest == digest && t.place == place && link == job
+				}
+				// A large job that has waited comes back in a payload of its own.
+				return t.digest == digest && t.payload == payload && (t.place == place || len(pack) == 1)
+			})
+		}
+		bodies[place] = f.withoutFields(job, func(link *wire.Envelope) bool {
+			return f.hasKey(link, erased.keys) || job.ID == "" && traced(link)
+		})
+		changed = changed || !bytes.Equal(bodies[place], job.Body)
 	}
 	return wire.Pack(bodies), changed
 }
 
-// withoutFields returns the text of a job and its chain, in which the selected submissions have no fields.
-func (f form) withoutFields(job *wire.Envelope, erased selection) []byte {
+// withoutFields returns the text of a job and its chain, in which the erased submissions have no fields.
+func (f form) withoutFields(job *wire.Envelope, erased func(link *wire.Envelope) bool) []byte {
 	body := job.Body
 	for _, link := range job.Chain() {
-		if !f.submits(link) {
-			continue
-		}
-		byKey := slices.Contains(erased.keys, RowKey(f.tenant, link.ID))
-		byData := job.ID == "" && slices.Contains(erased.digests, link.Digest())
-		if byKey || byData {
+		if f.submits(link) && erased(link) {
 			empty, _ := json.Marshal(jobs.Submit{Tenant: f.tenant, Form: f.name}) // plain fields
 			body = bytes.ReplaceAll(body, link.Data, empty)
 		}
 	}
 	return body
+}
+
+// hasKey reports whether a submission's RowKey is one of the keys.
+func (f form) hasKey(job *wire.Envelope, keys []string) bool {
+	return slices.Contains(keys, RowKey(f.tenant, job.ID))
 }
 
 // submits reports whether a job is one of this form's submissions.

@@ -20,6 +20,9 @@ type stamp struct {
 	// Payloads are the blobs in which that job and its repeats came.
 	Payloads []string `json:"payloads,omitempty"`
 
+	// Place is the job's index in its first pack. It is set only with Payloads.
+	Place int `json:"place,omitzero"`
+
 	// Requeued is set if the job had waited, so that its first payload is not known.
 	Requeued bool `json:"requeued,omitzero"`
 }

@@ -20,7 +20,10 @@ import (
 
 // heldJob is a submission that is a dead letter, or is waiting.
 type heldJob struct {
-	key, digest string
+	key string
+
+	// trace is set if the job came without an id, which makes it a dead letter.
+	trace *trace
 
 	// rest is the text that must be kept, or nil if the job goes whole.
 	rest []byte
@@ -31,7 +34,7 @@ type heldJob struct {
 // eraseUnstored erases the copies that no row points to. Of all the keys that
 // are being erased, unstored are those that had no row.
 //
-// The payloads go first, because only a held job's digest can find it in one if it came without an id.
+// The payloads go first, because only a held job's trace can find it in one if it came without an id.
 func (f form) eraseUnstored(ctx context.Context, all, unstored []string) error {
 	letters, err := f.findLetters(ctx, all)
 	if err != nil {
@@ -45,7 +48,9 @@ func (f form) eraseUnstored(ctx context.Context, all, unstored []string) error {
 	erased := selection{keys: slices.Clone(unstored)}
 	for _, job := range held {
 		erased.keys = append(erased.keys, job.key)
-		erased.digests = append(erased.digests, job.digest)
+		if job.trace != nil {
+			erased.traces = append(erased.traces, *job.trace)
+		}
 	}
 	if len(erased.keys) == 0 {
 		return nil
@@ -67,16 +72,19 @@ func (f form) eraseUnstored(ctx context.Context, all, unstored []string) error {
 
 // readHeld reads the text of a held job. It reports false if the job is not a
 // submission of this form, or if it has lost its fields already.
-func (f form) readHeld(id string, body []byte, keys []string) (heldJob, bool) {
+func (f form) readHeld(id string, place int, body []byte, keys []string) (heldJob, bool) {
 	pack, _ := wire.Unpack(body) // What is unreadable is no submission.
 	if len(pack) != 1 || !f.submits(pack[0]) {
 		return heldJob{}, false
 	}
 	job := pack[0]
+	held := heldJob{key: RowKey(f.tenant, id)}
+	if job.ID == "" {
+		held.trace = &trace{anyPayload, place, job.Digest()}
+	}
 	job.ID = id // The body lacks an id that the worker gave it.
-	held := heldJob{key: RowKey(f.tenant, id), digest: job.Digest()}
 	if job.Then != nil {
-		held.rest = f.withoutFields(job, selection{keys: keys})
+		held.rest = f.withoutFields(job, func(link *wire.Envelope) bool { return f.hasKey(link, keys) })
 	}
 	return held, !bytes.Equal(held.rest, body)
 }
@@ -98,7 +106,7 @@ func (f form) findLetters(ctx context.Context, keys []string) (found []heldJob, 
 		if err != nil {
 			return nil, err
 		}
-		held, ok := f.readHeld(letter.ID, []byte(letter.Body), keys)
+		held, ok := f.readHeld(letter.ID, letter.Version.Place, []byte(letter.Body), keys)
 		if !ok {
 			continue
 		}
@@ -138,7 +146,7 @@ func (f form) findWaiting(ctx context.Context, keys []string) (found []heldJob, 
 		if err != nil {
 			return nil, err
 		}
-		held, ok := f.readHeld(job.ID, job.Body, keys)
+		held, ok := f.readHeld(job.ID, job.Place, job.Body, keys)
 		if !ok {
 			continue
 		}
