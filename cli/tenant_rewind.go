@@ -16,7 +16,7 @@ const shownDifferences = 30
 
 type tenantRewindCommand struct {
 	Tenant string `arg:"" help:"The tenant."`
-	To     string `required:"" env:"-" placeholder:"TIME" help:"The time to go back to, with its zone, such as 2027-03-01T09:00:00+01:00."`
+	To     string `required:"" env:"-" placeholder:"TIME" help:"The time to go back to, with its zone, such as 2027-01-01T09:00:00+01:00."`
 	confirmFlags
 	rateFlag
 	bulkFlag
@@ -27,8 +27,8 @@ func (*tenantRewindCommand) Help() string {
 
 Examples:
 
-	stoker tenant rewind north_gallery --to 2027-03-01T09:00:00Z --dry-run
-	stoker tenant rewind north_gallery --to 2027-03-01T09:00:00Z`
+	stoker tenant rewind north_gallery --to 2027-01-01T09:00:00Z --dry-run
+	stoker tenant rewind north_gallery --to 2027-01-01T09:00:00Z`
 }
 
 func (c *tenantRewindCommand) Run(ctx context.Context, a *app) error {
@@ -37,7 +37,7 @@ func (c *tenantRewindCommand) Run(ctx context.Context, a *app) error {
 	}
 	to, err := time.Parse(time.RFC3339, c.To)
 	if err != nil {
-		return usagef("--to %.60q is not a time with a zone, such as 2027-03-01T09:00:00Z or 2027-03-01T10:00:00+01:00", c.To)
+		return usagef("--to %.60q is not a time with a zone, such as 2027-01-01T09:00:00Z or 2027-01-01T10:00:00+01:00", c.To)
 	}
 	if time.Until(to) > time.Minute {
 		return usagef("--to %s is in the future; check its zone", c.To)
