@@ -18,7 +18,7 @@ import (
 func TestAnImportedTenantLooksTheSameThroughTheJavaScriptSDK(t *testing.T) {
 	f := setUpFixture(t)
 	project := t.TempDir()
-	f.must(tsclient.Install(t.Context(), project))
+	f.must(tsclient.InstallPackages(t.Context(), project, "@azure/data-tables@13", "@azure/storage-blob@12"))
 	script := filepath.Join(project, "tenant.mjs")
 	f.must(os.WriteFile(script, []byte(readFile(t, "testdata/tenant.mjs")), 0o600))
 	node := func(action string, account *fixture) []string {

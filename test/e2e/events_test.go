@@ -60,7 +60,7 @@ func TestEveryChangeIsAnnouncedToATroubledReceiverWhileWorkersAreKilled(t *testi
 	project := t.TempDir()
 	var installing sync.WaitGroup
 	var installErr error
-	installing.Go(func() { installErr = tsclient.Install(t.Context(), project, "standardwebhooks") })
+	installing.Go(func() { installErr = tsclient.InstallPackages(t.Context(), project, "standardwebhooks@1") })
 	defer installing.Wait()
 
 	s := newSite(t)

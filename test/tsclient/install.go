@@ -31,6 +31,11 @@ func Install(ctx context.Context, dir string, packages ...string) error {
 	if err := pack(ctx, filepath.Join(dir, tarball)); err != nil {
 		return err
 	}
+	return InstallPackages(ctx, dir, append(packages, "./"+tarball)...)
+}
+
+// InstallPackages is [Install] without the client, which takes seconds to build.
+func InstallPackages(ctx context.Context, dir string, packages ...string) error {
 	manifest := filepath.Join(dir, "package.json")
 	_, err := os.Stat(manifest)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -39,7 +44,7 @@ func Install(ctx context.Context, dir string, packages ...string) error {
 	if err != nil {
 		return err
 	}
-	return install(ctx, dir, "install", append(packages, "./"+tarball)...)
+	return install(ctx, dir, "install", packages...)
 }
 
 func pack(ctx context.Context, to string) error {
