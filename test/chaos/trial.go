@@ -77,14 +77,6 @@ func Start(t *testing.T, history *model.History, plan Plan) *Trial {
 	return tr
 }
 
-// Run plays a whole history and checks the account.
-func Run(t *testing.T, history *model.History, plan Plan) model.Report {
-	t.Helper()
-	trial := Start(t, history, plan)
-	trial.Play(len(history.Steps))
-	return trial.Finish()
-}
-
 // Storage reaches the account without faults.
 func (tr *Trial) Storage() *storage.Account { return tr.account }
 

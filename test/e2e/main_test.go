@@ -6,6 +6,8 @@ import (
 	"flag"
 	"testing"
 
+	"github.com/stokerhq/stoker/test/chaos"
+	"github.com/stokerhq/stoker/test/model"
 	"github.com/stokerhq/stoker/test/rig"
 )
 
@@ -16,4 +18,17 @@ var (
 	edits = flag.Int("edits", 450, "the saves, patches, merges and deletes in the model test of editing")
 )
 
-func TestMain(m *testing.M) { rig.Main(m) }
+// All the tests start at once, so that those which only wait do so beside the trials.
+func TestMain(m *testing.M) { rig.MainParallel(m, 16) }
+
+// trials limits how many run at a time. They share one Azurite, and many would
+// slow it until their workers' short leases ran out faster than jobs were done.
+var trials = make(chan struct{}, 2)
+
+// startTrial is [chaos.Start], once there is room for another trial.
+func startTrial(t *testing.T, history *model.History, plan chaos.Plan) *chaos.Trial {
+	t.Helper()
+	trials <- struct{}{}
+	t.Cleanup(func() { <-trials })
+	return chaos.Start(t, history, plan)
+}

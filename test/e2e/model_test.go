@@ -14,7 +14,7 @@ func TestRandomHistoriesEndAsTheModelSays(t *testing.T) {
 		t.Run("seed="+strconv.FormatUint(*seed+n, 10), func(t *testing.T) {
 			t.Parallel()
 			history := model.Generate(*seed+n, model.Mixed(*size))
-			trial := chaos.Start(t, history, chaos.Plan{Kills: *size/100 + 1, Stalls: *size/100 + 1, Backlog: 60})
+			trial := startTrial(t, history, chaos.Plan{Kills: *size/100 + 1, Stalls: *size/100 + 1, Backlog: 60})
 			trial.Play(len(history.Steps) / 2)
 			trial.FailOtherResources()
 			trial.Play(len(history.Steps))
@@ -31,7 +31,9 @@ func TestSavesPatchesMergesAndDeletesEndAsTheyWouldOneByOne(t *testing.T) {
 	writes := *edits
 	items := writes / 15
 	history := model.Editing(*seed, writes, items)
-	report := chaos.Run(t, history, chaos.Plan{Kills: writes/300 + 1, Stalls: writes/500 + 1, Backlog: 60})
+	trial := startTrial(t, history, chaos.Plan{Kills: writes/300 + 1, Stalls: writes/500 + 1, Backlog: 60})
+	trial.Play(len(history.Steps))
+	report := trial.Finish()
 	merges := history.Count(model.Edit)
 	t.Logf("%d merges found their row, and %d of %d items ended exactly as one by one", merges, report.OneByOne, items)
 	if merges < items/2 || report.OneByOne < items*3/4 {

@@ -21,7 +21,7 @@ func start(t *testing.T, shape model.Shape) (*model.History, *chaos.Trial) {
 	t.Helper()
 	shape.Tenants, shape.Packed, shape.PackSize = 2, 0.4, 12
 	played := model.Generate(*seed, shape)
-	return played, chaos.Start(t, played, chaos.Plan{Kills: 6, Backlog: shape.Jobs / 12})
+	return played, startTrial(t, played, chaos.Plan{Kills: 6, Backlog: shape.Jobs / 12})
 }
 
 func finish(t *testing.T, played *model.History, trial *chaos.Trial) model.Report {
