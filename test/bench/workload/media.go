@@ -90,6 +90,17 @@ func MediaDeletes(w *Workload, n int) {
 	}
 }
 
+// AmongOthers is a shape whose tenants keep ten other pictures for each of its units.
+func AmongOthers(shape Shape) Shape {
+	return func(w *Workload, n int) {
+		shape(w, n)
+		for i := range 10 * n {
+			m := w.upload(tenant(i%mediaTenants), w.photo())
+			w.rows[indexOf(m)] = w.want[indexOf(m)]
+		}
+	}
+}
+
 // Unindexed is one media.reconcile, of n pictures that have no rows.
 func Unindexed(w *Workload, n int) {
 	for i := range n {
