@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"context"
 	"slices"
 	"sync"
 
@@ -95,25 +94,43 @@ func (w *Worker) divert(p phases, m *message, flooder string, held *sync.WaitGro
 	held.Go(func() {
 		defer leave()
 		defer s.window.cede(-ceded)
-		w.keepHidden(p.cleanup, m, goDone(func() { awaitTurn(p.fetch, s, turn) }))
-		w.parse(m)
-		s.noteWait(m)
-		s.window.take(m)
-		w.begin(p, []*message{m}, held) // If the worker is stopping, this gives it back.
+		w.beginInTurn(p, m, turn, s.window.full, held)
 	})
 	return true
 }
 
-// awaitTurn returns when the earlier messages have left the flood buffer and the
-// window has room, or when ctx ends.
-func awaitTurn(ctx context.Context, s *source, turn <-chan struct{}) {
-	if turn != nil {
-		select {
-		case <-turn:
-		case <-ctx.Done():
-		}
+// overtakeInTurn is for the messages that overtake a flood when others already crowd
+// the window. Decoded all at once, they could take more memory than the window
+// itself. It returns when each of them has begun.
+func (w *Worker) overtakeInTurn(p phases, messages []*message, held *sync.WaitGroup) {
+	var waiting sync.WaitGroup
+	var last <-chan struct{}
+	for _, m := range messages {
+		turn := last
+		begun := make(chan struct{})
+		last = begun
+		waiting.Go(func() {
+			defer close(begun)
+			w.beginInTurn(p, m, turn, m.source.window.crowded, held)
+		})
 	}
-	s.window.awaitAnyRoom(ctx)
+	waiting.Wait()
+}
+
+// beginInTurn keeps a message hidden and undecoded until turn is closed, unless
+// that is nil, and then for as long as its window has no room.
+func (w *Worker) beginInTurn(p phases, m *message, turn <-chan struct{}, noRoom func() bool, held *sync.WaitGroup) {
+	w.keepHidden(p.cleanup, m, goDone(func() {
+		if turn != nil {
+			select {
+			case <-turn:
+			case <-p.fetch.Done():
+			}
+		}
+		m.source.window.waitWhile(p.fetch, noRoom)
+	}))
+	w.enterWindow(m)
+	w.begin(p, []*message{m}, held) // If the worker is stopping, this gives it back.
 }
 
 // tenantsIn returns the tenants that a message's jobs name.

@@ -39,6 +39,34 @@ func TestAnotherTenantOvertakesAFlood(t *testing.T) {
 	f.wantNoLetters()
 }
 
+func TestLargeMessagesOvertakeAFloodAFewAtATime(t *testing.T) {
+	// A window is full at three quarters, and takes an eighth more past a flood. That is room for 40 of these.
+	const others, mostAtOnce = 128, 42
+	f, g := setup(t), newGate()
+	f.post(jobs.DefaultQueue, notes("flood", floodSize, 40_000)...)
+	for i := range others {
+		f.post(jobs.DefaultQueue, notes(fmt.Sprint("other", i), 1, 40_000)...)
+	}
+	var running, most int
+	stop := f.start(f.worker(worker.Config{Visibility: time.Hour, Grace: time.Millisecond}, func(ctx context.Context, n note) error {
+		if n.Tenant == "flood" {
+			return g.wait(ctx)
+		}
+		f.locked(func() {
+			running++
+			most = max(most, running)
+		})
+		time.Sleep(300 * time.Millisecond) // so that all that were decoded together overlap
+		f.locked(func() { running-- })
+		return nil
+	}))
+	f.until("the other tenants' jobs to be applied", func() bool { return f.distinct() == others })
+	stop()
+	if most > mostAtOnce {
+		t.Errorf("%d messages were decoded at once beside the flood, want at most %d", most, mostAtOnce)
+	}
+}
+
 func TestAStoppedWorkerGivesBackItsFloodBuffer(t *testing.T) {
 	f := setup(t)
 	behindAFlood(f, newGate(), time.Hour)()

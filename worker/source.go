@@ -107,19 +107,22 @@ func (w *Worker) receive(p phases, s *source) {
 			n = min(n, max(yieldBytes/typical, 1))
 		}
 		received := w.fetch(calls, s, n)
-		var messages []*message
+		var messages, excess []*message
 		for _, m := range received {
-			if !w.divert(p, m, flooder, &held) {
-				w.parse(m)
-				s.noteWait(m)
-				messages = append(messages, m)
+			if w.divert(p, m, flooder, &held) {
+				continue
 			}
+			if len(excess) > 0 || flooder != "" && s.window.crowded() {
+				excess = append(excess, m)
+				continue
+			}
+			w.enterWindow(m)
+			messages = append(messages, m)
 		}
 		if len(messages) > 0 {
 			total := 0
 			for _, m := range messages {
 				total += m.weight
-				s.window.take(m)
 			}
 			typical = (typical + total/len(messages)) / 2
 		}
@@ -132,6 +135,7 @@ func (w *Worker) receive(p phases, s *source) {
 		s.backlogged.Store(len(received) == n)
 		s.setStreaming(len(received) == n && flooder == "")
 		w.begin(p, messages, &held)
+		w.overtakeInTurn(p, excess, &held)
 		if len(received) < n {
 			select {
 			case <-time.After(pause):
@@ -143,9 +147,18 @@ func (w *Worker) receive(p phases, s *source) {
 	}
 }
 
-// fetch receives up to n messages, oldest first, and leaves them to be parsed.
-// If one call cannot bring so many, it makes several at once. It makes no call
-// while the queue is failing, and few while it is quiet.
+// enterWindow decodes a message, and counts it against its window.
+func (w *Worker) enterWindow(m *message) {
+	w.parse(m)
+	m.source.noteWait(m)
+	m.source.window.take(m)
+}
+
+// fetch receives up to n messages, and leaves them to be parsed. It makes no
+// call while the queue is failing, and few while it is quiet.
+//
+// If one call cannot bring so many, it makes several at once. Their messages are
+// sorted by age, which the queue gives only in whole seconds.
 func (w *Worker) fetch(ctx context.Context, s *source, n int) []*message {
 	if w.queueFailing(s) || w.skipsPoll(s) {
 		return nil

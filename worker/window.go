@@ -92,13 +92,13 @@ func (w *window) cede(weight int) {
 	w.announce()
 }
 
-// awaitAnyRoom returns once the window is not full, or ctx has ended.
-func (w *window) awaitAnyRoom(ctx context.Context) {
+// waitWhile returns once noRoom is false, or ctx has ended. It asks again whenever room is made.
+func (w *window) waitWhile(ctx context.Context, noRoom func() bool) {
 	for ctx.Err() == nil {
 		w.mu.Lock()
 		changed := w.nextChange()
 		w.mu.Unlock()
-		if !w.full() {
+		if !noRoom() {
 			return
 		}
 		select {
@@ -125,6 +125,13 @@ func (w *window) full() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.total.held >= w.capacity()
+}
+
+// crowded reports whether the messages that overtake a flood have taken all that they may beyond the window.
+func (w *window) crowded() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.total.held > max(w.size, w.capacity())+w.most/8
 }
 
 func (w *window) take(m *message) {
