@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"strconv"
 	"testing"
 )
@@ -44,6 +45,10 @@ func Main(m *testing.M) {
 func MainParallel(m *testing.M, n int) {
 	// The command line is parsed later, by m.Run.
 	_ = flag.Set("test.parallel", strconv.Itoa(max(n, runtime.GOMAXPROCS(0))))
+
+	// A test's heap is small and its calls make much garbage. At Go's default
+	// setting, collecting that takes a fifth of the test's processor time.
+	debug.SetGCPercent(400)
 
 	dir, err := os.Getwd()
 	if err != nil {
