@@ -17,6 +17,7 @@ func FuzzRoundTrip(f *testing.F) {
 	f.Add(`{"partitionKey":"north:Page","rowKey":"café","properties":{"n":{"type":"Edm.Int64","value":"7"},`+
 		`"s":{"type":"Edm.String","value":"\ud83d\n"}},"literal":["s"],"counts":{"own":1,"refs":-2}}`, "a/øen.png", "image/png", []byte("png"))
 	f.Add(`{"partitionKey":"","rowKey":"","properties":{"d":{"type":"Edm.Double","value":"NaN"}}}`, "folder/", "", []byte{})
+	f.Add(`{"partitionKey":"a","rowKey":"b","properties":{}}`, "a\x00b", "", []byte{})
 	f.Fuzz(func(t *testing.T, text, name, contentType string, data []byte) {
 		row, err := parseRow([]byte(text))
 		blob := Blob{Path: "north/" + name, Size: int64(len(data)), ContentType: contentType}

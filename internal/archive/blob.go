@@ -32,6 +32,9 @@ func (b Blob) Check(tenant string) error {
 	if err := (jobs.Media{Tenant: tenant, Path: b.Path}).Validate(); err != nil {
 		return err
 	}
+	if strings.ContainsRune(b.Path, 0) {
+		return fmt.Errorf("blob %q has a NUL in its name, which a tar file cannot hold", b.Path)
+	}
 	headers := []string{b.ContentType, b.CacheControl, b.ContentEncoding, b.ContentLanguage, b.ContentDisposition}
 	for name, value := range b.Metadata {
 		if !metadataName.MatchString(name) {
