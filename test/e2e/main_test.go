@@ -23,7 +23,7 @@ func TestMain(m *testing.M) { rig.MainParallel(m, 16) }
 
 // trials limits how many run at a time. They share one Azurite, and many would
 // slow it until their workers' short leases ran out faster than jobs were done.
-var trials = make(chan struct{}, 2)
+var trials = make(chan struct{}, 3)
 
 // startTrial is [chaos.Start], once there is room for another trial.
 func startTrial(t *testing.T, history *model.History, plan chaos.Plan) *chaos.Trial {
