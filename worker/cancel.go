@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/stokerhq/stoker/internal/parallel"
 	"github.com/stokerhq/stoker/internal/waiting"
 	"github.com/stokerhq/stoker/jobs"
 )
@@ -55,23 +56,26 @@ func (w *Worker) unparkCancelled(ctx context.Context, tasks []*task, stored []*w
 	if err != nil {
 		return err
 	}
-	var cancelled []*waiting.Job
+	var cancelled []*task
+	var unwanted []*waiting.Job
 	for i, t := range tasks {
-		if fates[t.ID] != waiting.Cancelled {
-			continue
+		if fates[t.ID] == waiting.Cancelled {
+			cancelled = append(cancelled, t)
+			unwanted = append(unwanted, stored[i])
 		}
-		if err := w.keepCancelled(ctx, t); err != nil {
-			return err
-		}
-		cancelled = append(cancelled, stored[i])
 	}
-	if err := w.waiting.Remove(ctx, cancelled...); err != nil {
+	const copiesAtOnce = 16
+	err = parallel.Each(ctx, copiesAtOnce, len(cancelled), func(ctx context.Context, i int) error {
+		return w.keepCancelled(ctx, cancelled[i])
+	})
+	if err != nil {
 		return err
 	}
-	for _, t := range tasks {
-		if fates[t.ID] == waiting.Cancelled {
-			t.Err = errCancelled
-		}
+	if err := w.waiting.Remove(ctx, unwanted...); err != nil {
+		return err
+	}
+	for _, t := range cancelled {
+		t.Err = errCancelled
 	}
 	return nil
 }
