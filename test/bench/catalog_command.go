@@ -45,7 +45,7 @@ func commands() section {
 			one("migrate-log", "`migrate log`", 2000, pages, migrated(showFirst(runs, "id", "heroTitle", "migrate", "log"))),
 			one("migrate-undo", "`migrate undo --wait`", 2000, pages, migrated(showFirst(runs, "id", "undone", "migrate", "undo", "--wait"))),
 			one("console-state", "the console's first answer, beside dead letters", 10_000, workload.DeadLetters, fetch(`"dead"`, "/api/state"), prompt),
-			one("console-letters", "the console of a new worker, until it has every dead letter", 10_000, workload.DeadLetters, fetch(`"total":{n},"partial":false`, "/api/state")),
+			one("console-letters", "the console of a new worker, until it has every dead letter", 10_000, workload.DeadLetters, fetch(`"all":{n},"partial":false`, "/api/state")),
 		},
 	}
 }

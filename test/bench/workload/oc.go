@@ -62,7 +62,10 @@ func Abandoned(w *Workload, n int) {
 
 // Export is one oc.export, of n versions.
 func Export(w *Workload, n int) {
-	Applied(Adds)(w, n)
+	for _, v := range w.versions(n) {
+		w.rows[rowOf(v)] = w.want[rowOf(v)]
+	}
+	delete(w.want, cursor())
 	w.wantBlobs[blobName{privateContainer, "components/components.json"}] = true
 	w.wantBlobs[blobName{privateContainer, "components/components-details.json"}] = true
 	w.sweep(jobs.OCExport{})
