@@ -19,11 +19,18 @@ var (
 )
 
 // All the tests start at once, so that those which only wait do so beside the trials.
-func TestMain(m *testing.M) { rig.MainParallel(m, 16) }
+// Under the race detector, even their idle workers would take too much from the trials.
+func TestMain(m *testing.M) {
+	n := 16
+	if rig.RaceEnabled {
+		n = 1
+	}
+	rig.MainParallel(m, n)
+}
 
 // trials limits how many run at a time. They share one Azurite, and many would
 // slow it until their workers' short leases ran out faster than jobs were done.
-var trials = make(chan struct{}, 3)
+var trials = make(chan struct{}, 2)
 
 // startTrial is [chaos.Start], once there is room for another trial.
 func startTrial(t *testing.T, history *model.History, plan chaos.Plan) *chaos.Trial {

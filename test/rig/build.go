@@ -69,7 +69,7 @@ func (b *builder) compile(pkg string) (string, error) {
 		binary += ".exe"
 	}
 	// Leaving out the debugger's tables, as "go test" does, saves much of the linker's time.
-	_, err = b.goTool("build", "-race="+strconv.FormatBool(raceEnabled), "-ldflags=-s -w", "-o", binary, pkg)
+	_, err = b.goTool("build", "-race="+strconv.FormatBool(RaceEnabled), "-ldflags=-s -w", "-o", binary, pkg)
 	if err != nil {
 		return "", err
 	}

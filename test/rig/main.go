@@ -34,7 +34,7 @@ type resources struct {
 // does not with the race detector, under which a few tests keep the cores busy.
 func Main(m *testing.M) {
 	n := 8
-	if raceEnabled {
+	if RaceEnabled {
 		n = 1
 	}
 	MainParallel(m, n)
