@@ -11,6 +11,7 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/data/aztables"
 
+	"github.com/stokerhq/stoker/internal/paging"
 	"github.com/stokerhq/stoker/internal/ptr"
 )
 
@@ -131,31 +132,7 @@ func (q Query) options(from Cursor) *aztables.ListEntitiesOptions {
 // Scan yields every row of a query, holding one page at a time. An error is
 // the last thing it yields.
 func (t *Table) Scan(ctx context.Context, q Query) iter.Seq2[*Row, error] {
-	return paged(func(from Cursor) ([]*Row, Cursor, error) { return t.Page(ctx, q, from) })
-}
-
-// paged walks pages from the zero cursor until it comes back.
-func paged[T any, C comparable](page func(from C) ([]T, C, error)) iter.Seq2[T, error] {
-	return func(yield func(T, error) bool) {
-		var cursor, end C
-		for {
-			items, next, err := page(cursor)
-			if err != nil {
-				var none T
-				yield(none, err)
-				return
-			}
-			for _, item := range items {
-				if !yield(item, nil) {
-					return
-				}
-			}
-			if next == end {
-				return
-			}
-			cursor = next
-		}
-	}
+	return paging.All(func(from Cursor) ([]*Row, Cursor, error) { return t.Page(ctx, q, from) })
 }
 
 // First returns the first row of a query, or nil.
@@ -169,7 +146,7 @@ func (t *Table) First(ctx context.Context, q Query) (*Row, error) {
 
 // Partitions yields the PartitionKeys that start with prefix, reading one row of each.
 func (t *Table) Partitions(ctx context.Context, prefix string) iter.Seq2[string, error] {
-	return paged(func(after string) ([]string, string, error) {
+	return paging.All(func(after string) ([]string, string, error) {
 		filter := Prefix("PartitionKey", prefix).And(Where("PartitionKey", Above, after))
 		row, err := t.First(ctx, Query{Filter: filter, Select: []string{}})
 		if row == nil {

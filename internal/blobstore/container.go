@@ -11,6 +11,7 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
+	"github.com/stokerhq/stoker/internal/paging"
 	"github.com/stokerhq/stoker/internal/ptr"
 	"github.com/stokerhq/stoker/storage"
 )
@@ -106,28 +107,5 @@ func (c *Container) Page(ctx context.Context, l Listing, marker string) (blobs [
 // List yields every blob of a listing, holding one page at a time. An error is
 // the last thing it yields.
 func (c *Container) List(ctx context.Context, l Listing) iter.Seq2[*Blob, error] {
-	return eachOfPages(func(marker string) ([]*Blob, string, error) { return c.Page(ctx, l, marker) })
-}
-
-// eachOfPages yields what the pages of a listing hold, and ends at the first error.
-func eachOfPages[T any](page func(marker string) (items []T, next string, err error)) iter.Seq2[T, error] {
-	return func(yield func(T, error) bool) {
-		for marker := ""; ; {
-			items, next, err := page(marker)
-			if err != nil {
-				var none T
-				yield(none, err)
-				return
-			}
-			for _, item := range items {
-				if !yield(item, nil) {
-					return
-				}
-			}
-			if next == "" {
-				return
-			}
-			marker = next
-		}
-	}
+	return paging.All(func(marker string) ([]*Blob, string, error) { return c.Page(ctx, l, marker) })
 }

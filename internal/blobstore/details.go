@@ -10,6 +10,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
+	"github.com/stokerhq/stoker/internal/paging"
 	"github.com/stokerhq/stoker/internal/ptr"
 )
 
@@ -24,7 +25,7 @@ type Details struct {
 
 // ListDetails yields the blobs whose names have a prefix. An error is the last thing it yields.
 func (c *Container) ListDetails(ctx context.Context, prefix string) iter.Seq2[Details, error] {
-	return eachOfPages(func(marker string) ([]Details, string, error) {
+	return paging.All(func(marker string) ([]Details, string, error) {
 		return c.detailsPage(ctx, prefix, marker, defaultPageSize)
 	})
 }
