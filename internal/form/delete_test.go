@@ -152,11 +152,7 @@ func TestASubmissionThatCameWithoutAnIDLeavesItsPayload(t *testing.T) {
 	for name, job := range map[string]func(note string) string{"as a dead letter": submit, "as a row": linked} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			h := handlertest.New(t, func(w *worker.Worker) error {
-				form.Register(w)
-				worker.Handle(w, func(context.Context, worker.Job, nothing) error { return nil })
-				return nil
-			})
+			h := handlertest.New(t, registerWithNothing)
 			h.Drain() // which makes the container
 			payloads := blobstore.Open(h.Storage, wire.PayloadContainer)
 			h.Check(payloads.Write(t.Context(), "pack", []byte("["+job("kept")+","+job("private")+"]"), blobstore.Upload{}))
@@ -191,11 +187,7 @@ func TestASubmissionThatCameWithoutAnIDLeavesItsPayload(t *testing.T) {
 func TestAnErasureLeavesOtherSubmissionsWithTheSameData(t *testing.T) {
 	const submit = `"type":"form.submit","data":{"tenant":"north","form":"contact","fields":{"attending":"yes"}}`
 	const linked = `{"type":"test.nothing","then":{` + submit + `}}`
-	h := handlertest.New(t, func(w *worker.Worker) error {
-		form.Register(w)
-		worker.Handle(w, func(context.Context, worker.Job, nothing) error { return nil })
-		return nil
-	})
+	h := handlertest.New(t, registerWithNothing)
 	h.Drain() // which makes the container
 	payloads := blobstore.Open(h.Storage, wire.PayloadContainer)
 	for _, name := range []string{"run", "queued"} {
@@ -221,6 +213,13 @@ func TestAnErasureLeavesOtherSubmissionsWithTheSameData(t *testing.T) {
 type nothing struct{}
 
 func (nothing) Kind() string { return "test.nothing" }
+
+// registerWithNothing adds the job that does nothing to the form jobs, so that chains can be made.
+func registerWithNothing(w *worker.Worker) error {
+	form.Register(w)
+	worker.Handle(w, func(context.Context, worker.Job, nothing) error { return nil })
+	return nil
+}
 
 func TestErasingRemovesDeadAndWaitingSubmissionsButNotTheJobsThatFollowThem(t *testing.T) {
 	h := newHarness(t)
