@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -195,10 +197,11 @@ func TestWritesThatFailWhileReadsWorkAreASteadyOutage(t *testing.T) {
 }
 
 func TestABurstIsSaidToDrainWithATimeThatIsAboutRight(t *testing.T) {
+	const perSecond = 40
 	f := newFixture(t, Config{})
 	f.work()
 	f.read("an idle worker", isWell)
-	f.slowDeletes(40)
+	f.slowDeletes(perSecond)
 	f.flood(700, "north")
 	turned := time.Now()
 	queue := messaging.Open(f.direct, jobs.DefaultQueue)
@@ -208,19 +211,30 @@ func TestABurstIsSaidToDrainWithATimeThatIsAboutRight(t *testing.T) {
 		return depth == 0
 	})
 
-	emptied := time.Now()
-	estimate := regexp.MustCompile(`gone in about (\w+)`)
+	// An estimate is compared with the rate that the proxy allows. The real end
+	// would not do, since no estimate can foresee a stall of the machine.
+	estimate := regexp.MustCompile(`backlog of (\d+) messages .* gone in about (\w+)`)
+	var ratios []float64
 	for _, r := range readings {
 		if r.at.Sub(turned) > noticeWithin && (strings.Contains(r.Sentence, "growing") || strings.Contains(r.Sentence, "add replicas")) {
 			t.Errorf("%s after the turn: %s", r.at.Sub(turned), r.Sentence)
 		}
-		if match := estimate.FindStringSubmatch(r.Sentence); match != nil {
-			said, err := time.ParseDuration(match[1])
-			f.check(err)
-			if took := emptied.Sub(r.at); took > noticeWithin && (said > 2*took || said < took/2) {
-				t.Errorf("%s before the end: %s", took, r.Sentence)
-			}
+		match := estimate.FindStringSubmatch(r.Sentence)
+		if match == nil {
+			continue
 		}
+		backlog, err := strconv.ParseFloat(match[1], 64)
+		f.check(err)
+		said, err := time.ParseDuration(match[2])
+		f.check(err)
+		ratios = append(ratios, said.Seconds()/(backlog/perSecond))
+	}
+	if len(ratios) == 0 {
+		t.Fatal("no time was given")
+	}
+	slices.Sort(ratios)
+	if median := ratios[len(ratios)/2]; ratios[0] < 0.5 || median > 2 {
+		t.Errorf("the times given were these multiples of what the backlog needs: %.2f", ratios)
 	}
 }
 
