@@ -96,9 +96,7 @@ func (s *Store) deleteBodies(ctx context.Context, all []*Job) error {
 func (s *Store) deleteRows(ctx context.Context, some []*Job) error {
 	var writes []storage.Write
 	for _, j := range some {
-		writes = append(writes,
-			storage.Delete(&storage.Row{Key: j.dueKey(), ETag: cmp.Or(j.etag, "*")}),
-			storage.Delete(&storage.Row{Key: j.indexKey(), ETag: "*"}))
+		writes = append(writes, j.deleteDueRow(), j.deleteIndexRow())
 	}
 	partition := s.table.Partition(some[0].Queue)
 	_, err := partition.Commit(ctx, append(writes, newRevision())...)
@@ -106,22 +104,37 @@ func (s *Store) deleteRows(ctx context.Context, some []*Job) error {
 		return err
 	}
 	// One row that has gone or changed fails the whole transaction.
-	for i, j := range some {
-		dueRow, indexRow := writes[2*i], writes[2*i+1]
-		_, err := partition.Commit(ctx, dueRow)
-		if errors.Is(err, storage.ErrConflict) {
-			j.storedAgain = true
-			continue
-		}
-		if err == nil || errors.Is(err, storage.ErrNotFound) {
-			_, err = partition.Commit(ctx, indexRow)
-		}
-		if err != nil && !errors.Is(err, storage.ErrNotFound) {
+	for _, j := range some {
+		err := deleteRowsOf(ctx, partition, j)
+		j.storedAgain = errors.Is(err, storage.ErrConflict)
+		if err != nil && !storage.Stale(err) {
 			return err
 		}
 	}
 	_, err = partition.Commit(ctx, newRevision())
 	return err
+}
+
+// deleteRowsOf deletes a job's rows together, so that a crash leaves both or
+// neither. It deletes them one by one only if one is missing already.
+func deleteRowsOf(ctx context.Context, partition *storage.Partition, j *Job) error {
+	_, err := partition.Commit(ctx, j.deleteDueRow(), j.deleteIndexRow())
+	if !errors.Is(err, storage.ErrNotFound) {
+		return err
+	}
+	_, err = partition.Commit(ctx, j.deleteDueRow())
+	if err == nil || errors.Is(err, storage.ErrNotFound) {
+		_, err = partition.Commit(ctx, j.deleteIndexRow())
+	}
+	return err
+}
+
+func (j *Job) deleteDueRow() storage.Write {
+	return storage.Delete(&storage.Row{Key: j.dueKey(), ETag: cmp.Or(j.etag, "*")})
+}
+
+func (j *Job) deleteIndexRow() storage.Write {
+	return storage.Delete(&storage.Row{Key: j.indexKey(), ETag: "*"})
 }
 
 // inTransactions calls do with groups of distinct jobs that share a queue and a pause, and fit one transaction.

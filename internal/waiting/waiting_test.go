@@ -246,6 +246,31 @@ func TestAJobThatIsStoredAgainWhileItIsEnqueuedStays(t *testing.T) {
 	f.check(f.store.Load(t.Context(), left[0]))
 }
 
+func TestARemovalThatIsCutShortLeavesNoJobHalfStored(t *testing.T) {
+	f := setup(t)
+	due := time.Now().Add(time.Hour)
+	gone, kept := job("north", "gone", due, 10), job("north", "kept", due, 10)
+	f.check(f.store.Put(t.Context(), gone, kept))
+	f.check(f.store.Remove(t.Context(), gone))
+
+	// The job that is gone fails the first transaction, so the rows are deleted job by job.
+	ctx, kill := context.WithCancel(t.Context())
+	restore := f.Proxy.Intercept(func(c *proxy.Call, forward func() *proxy.Reply) *proxy.Reply {
+		reply := forward()
+		if c.Writes() && len(c.RowKeys) <= 2 {
+			kill()
+		}
+		return reply
+	})
+	if err := f.store.Remove(ctx, kept, gone); err == nil {
+		t.Fatal("it lived")
+	}
+	restore()
+	if left := f.collect(f.store.List(t.Context(), "north")); len(left) != 0 {
+		t.Errorf("%s is still listed", left[0].ID)
+	}
+}
+
 func TestAJobThatIsPausedWhileOthersAreResumedIsNotForgotten(t *testing.T) {
 	f, ctx := setup(t), t.Context()
 	paused := func(id string) *waiting.Job {
