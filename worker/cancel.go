@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/stokerhq/stoker/internal/parallel"
 	"github.com/stokerhq/stoker/internal/waiting"
@@ -49,27 +50,39 @@ func (w *Worker) keepCancelled(ctx context.Context, t *task) error {
 	return w.waiting.KeepCancelled(ctx, t.lane.Tenant, t.ID, t.envelope.Body)
 }
 
+// endCancelledEarly spares the store the jobs that a cancellation has just taken
+// out of it. A task that it leaves is looked at again by [Worker.unparkCancelled].
+func (w *Worker) endCancelledEarly(ctx context.Context, tasks []*task) {
+	// An earlier try may have stored its job again, and that job's rows must then be removed.
+	returned := slices.DeleteFunc(slices.Clone(tasks), func(t *task) bool { return !t.Requeued || t.mayHaveRun() || !t.held() })
+	if len(returned) == 0 {
+		return
+	}
+	cancelled, err := w.findCancelled(ctx, returned)
+	if err != nil {
+		return
+	}
+	for _, t := range cancelled {
+		t.Err = errCancelled
+	}
+}
+
+// held reports whether t waits for its time or behind a pause.
+func (t *task) held() bool {
+	wait, ok := errors.AsType[*postponement](t.Err)
+	return ok && (wait.cause == waitScheduled || wait.cause == waitPaused)
+}
+
 // unparkCancelled ends the tasks that were cancelled before they were stored. It
 // must follow the storing: a later cancellation then finds the job in the store.
 func (w *Worker) unparkCancelled(ctx context.Context, tasks []*task, stored []*waiting.Job) error {
-	fates, err := w.waiting.Fates(ctx, tasks[0].lane.Tenant, idsOf(tasks)...)
+	cancelled, err := w.findCancelled(ctx, tasks)
 	if err != nil {
 		return err
 	}
-	var cancelled []*task
-	var unwanted []*waiting.Job
-	for i, t := range tasks {
-		if fates[t.ID] == waiting.Cancelled {
-			cancelled = append(cancelled, t)
-			unwanted = append(unwanted, stored[i])
-		}
-	}
-	const copiesAtOnce = 16
-	err = parallel.Each(ctx, copiesAtOnce, len(cancelled), func(ctx context.Context, i int) error {
-		return w.keepCancelled(ctx, cancelled[i])
-	})
-	if err != nil {
-		return err
+	unwanted := make([]*waiting.Job, len(cancelled))
+	for i, t := range cancelled {
+		unwanted[i] = stored[slices.Index(tasks, t)]
 	}
 	if err := w.waiting.Remove(ctx, unwanted...); err != nil {
 		return err
@@ -78,6 +91,20 @@ func (w *Worker) unparkCancelled(ctx context.Context, tasks []*task, stored []*w
 		t.Err = errCancelled
 	}
 	return nil
+}
+
+// findCancelled returns those of a tenant's tasks that were cancelled, once their copies are kept.
+func (w *Worker) findCancelled(ctx context.Context, tasks []*task) ([]*task, error) {
+	fates, err := w.waiting.Fates(ctx, tasks[0].lane.Tenant, idsOf(tasks)...)
+	if err != nil {
+		return nil, err
+	}
+	cancelled := slices.DeleteFunc(slices.Clone(tasks), func(t *task) bool { return fates[t.ID] != waiting.Cancelled })
+	const copiesAtOnce = 16
+	err = parallel.Each(ctx, copiesAtOnce, len(cancelled), func(ctx context.Context, i int) error {
+		return w.keepCancelled(ctx, cancelled[i])
+	})
+	return cancelled, err
 }
 
 func idsOf(tasks []*task) []string {

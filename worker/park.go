@@ -14,6 +14,7 @@ const parkRetryDelay = 10 * time.Second
 // park stores the tasks that have long to wait, so that their messages can be
 // deleted. If it cannot, they wait in their queue like those with a short delay.
 func (w *Worker) park(ctx context.Context, tasks []*task) {
+	w.endCancelledEarly(ctx, tasks)
 	var parking []*task
 	var stored []*waiting.Job
 	for _, t := range tasks {

@@ -98,6 +98,22 @@ func TestACancelledJobNeverRunsWhicheverComesFirst(t *testing.T) {
 	f.wantNoLetters()
 }
 
+func TestAJobThatACancellationBringsBackIsNotStoredAgain(t *testing.T) {
+	f := setup(t)
+	f.put(noteJSON("a", runAt(time.Now().AddDate(0, 1, 0))))
+	f.drain(nil)
+	f.check(f.cancel("a"))
+	store := waiting.New(f.direct)
+	before, err := store.Front(t.Context(), jobs.DefaultQueue)
+	f.check(err)
+	f.drain(nil)
+	after, err := store.Front(t.Context(), jobs.DefaultQueue)
+	f.check(err)
+	if r := f.result("north", "a"); r.Code != jobs.Cancelled || after.Revision != before.Revision {
+		t.Errorf("it ended as %+v, and the store went from %+v to %+v", r, before, after)
+	}
+}
+
 func TestAJobIsNeverBothCancelledAndRun(t *testing.T) {
 	f := setup(t)
 	for range 2 {
