@@ -74,6 +74,7 @@ func (r pruneRun) stages() []stage {
 		{name: "transient", step: r.pruneTransient, formerIndex: 5},
 		{name: "history", step: r.ifCMS(r.pruneVersions)},
 		{name: "migrations", step: r.ifCMS(r.pruneMigrations)},
+		{name: "cancelled", step: r.finishCancellations},
 	}
 }
 
@@ -127,6 +128,16 @@ func (r pruneRun) raiseHorizon(ctx context.Context) (finished bool, err error) {
 
 // cutoff is the time before which things are deleted.
 func (r pruneRun) cutoff() time.Time { return r.Result.Horizon.Add(-ledger.ClockMargin) }
+
+func (r pruneRun) finishCancellations(ctx context.Context) (finished bool, err error) {
+	found, next, err := waiting.New(r.account).EnqueueCancelled(ctx, r.Cursor)
+	if err != nil {
+		return false, err
+	}
+	r.Result.Cancelled += found
+	r.Cursor = next
+	return next.Done(), nil
+}
 
 func (r pruneRun) pruneTenants(ctx context.Context) (finished bool, err error) {
 	if r.Tenant == "" {

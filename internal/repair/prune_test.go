@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/stokerhq/stoker/internal/ledger"
 	"github.com/stokerhq/stoker/internal/mediaindex"
 	"github.com/stokerhq/stoker/internal/result"
+	"github.com/stokerhq/stoker/internal/waiting"
 	"github.com/stokerhq/stoker/internal/wire"
 	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/storage"
@@ -50,6 +52,33 @@ func TestThingsGoAnHourPastTheHorizonAndTotalsWatermarksAndLettersStay(t *testin
 	same(t, "blobs", append(f.blobs(mediaindex.TrashContainer), f.blobs(wire.PayloadContainer)...), nil)
 	same(t, "results, and letters", []int{len(f.Rows(result.Table, "")), len(f.DeadLetters())}, []int{0, 1})
 	same(t, "counts", f.counts(sun), []int64{1})
+}
+
+func TestAJobThatWasStoredAfterItsCancellationStopsWaiting(t *testing.T) {
+	f := newFixture(t)
+	store := waiting.New(f.Storage)
+	_, err := store.Cancel(t.Context(), tenant, "post-250")
+	f.Check(err)
+	// These fill more than a page. No worker looks at their fates, as if it had died.
+	var stored []*waiting.Job
+	runAt := time.Now().Add(24 * time.Hour)
+	for i := range 300 {
+		id := fmt.Sprint("post-", i)
+		body := fmt.Appendf(nil, `{"id":%q,"type":"content.delete","time":%[2]q,"runAt":%[2]q,"data":{"tenant":%q,"type":"Page","id":"home"}}`,
+			id, runAt.Format(time.RFC3339), tenant)
+		origin := wire.Origin{ID: id, Queued: time.Now()}
+		stored = append(stored, &waiting.Job{Queue: jobs.DefaultQueue, Tenant: tenant, Origin: origin, Due: runAt, Body: body})
+	}
+	f.Check(store.Put(t.Context(), stored...))
+
+	same(t, "the cancelled jobs", f.prune(0).Cancelled, 1)
+	f.run()
+	counts, err := store.Count(t.Context(), jobs.DefaultQueue)
+	f.Check(err)
+	same(t, "the waiting jobs", counts, waiting.Counts{Scheduled: 299})
+	copies, err := store.CancelledBodies(t.Context(), tenant, "post-250")
+	f.Check(err)
+	same(t, "the copies", copies, []string{string(stored[250].Body)})
 }
 
 func TestNothingIsDroppedUntilTheHorizonIsRaised(t *testing.T) {

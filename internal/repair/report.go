@@ -121,6 +121,9 @@ type PruneReport struct {
 	// Removed are the rows whose delete had been interrupted.
 	Removed int `json:"buried"`
 
+	// Cancelled are the jobs that still waited although they had been cancelled.
+	Cancelled int `json:"cancelled"`
+
 	// PutBack are the items that have a row although they were deleted. They are kept.
 	PutBack List `json:"putBack,omitzero"`
 

@@ -184,9 +184,10 @@ func (tr *Trial) depth() (total int) {
 func (tr *Trial) Finish() model.Report {
 	tr.t.Helper()
 	report := tr.check()
+	stillWaiting := tr.checkCancelled()
 	// A repair would cover up a fault, so it runs only if there is none that it may not mend.
 	// It must then leave everything right, including the rows that were put back.
-	if !slices.ContainsFunc(report.Problems, tr.inexcusable) && len(report.Problems)+len(tr.history.Accidents) > 0 {
+	if !slices.ContainsFunc(report.Problems, tr.inexcusable) && len(report.Problems)+len(tr.history.Accidents)+stillWaiting > 0 {
 		tr.repair(report.Problems)
 		report = tr.check()
 	}
@@ -206,6 +207,21 @@ func (tr *Trial) Finish() model.Report {
 		tr.t.Error("no reply was lost, or no call was throttled")
 	}
 	return report
+}
+
+// checkCancelled returns how many cancelled jobs still wait. The repair may end
+// them, but each takes a worker that fails at just the wrong call, so they must be rare.
+func (tr *Trial) checkCancelled() int {
+	tr.t.Helper()
+	counts, err := waiting.New(tr.account).Count(tr.t.Context(), model.Queue)
+	if err != nil {
+		tr.t.Fatal(err)
+	}
+	tr.t.Logf("%d cancelled jobs were left for the repair", counts.Scheduled)
+	if most := 1 + tr.plan.Kills/100; counts.Scheduled > most {
+		tr.t.Errorf("that is more than %d", most)
+	}
+	return counts.Scheduled
 }
 
 // repair runs the daily repairs. They cannot tell a leftover item from one that

@@ -102,7 +102,7 @@ func checkEditing(t *testing.T, history *model.History, report model.Report) {
 	merges := history.Count(model.Edit)
 	t.Logf("%d patches were sent, %d merges found their row, and %d of %d edited items ended exactly as one by one",
 		history.Count(model.Patch), merges, report.OneByOne, report.Edited)
-	if merges < report.Edited/2 || report.OneByOne < report.Edited*2/3 {
+	if merges < report.Edited/2 || report.OneByOne < report.Edited*3/4 {
 		t.Error("too few merges found their row, or too many items needed an excuse")
 	}
 }
