@@ -199,6 +199,43 @@ func TestVersionsAndDeadLettersAreAnnounced(t *testing.T) {
 	}
 }
 
+func TestAJobThatDiesOnlyOnItsFirstDeliveryIsAnnouncedExactlyIfItLeftALetter(t *testing.T) {
+	for name, c := range map[string]struct {
+		letterIsStored bool
+		want           []string
+	}{
+		"the letter's reply is lost": {true, []string{"job.dead [job:a reason:busy tenant:north type:acme.mail]"}},
+		"the letter is not stored":   {false, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPublisher(t)
+			var deliveries atomic.Int32
+			p.extend = func(w *worker.Worker) {
+				worker.Handle(w, func(context.Context, worker.Job, mailing) error {
+					if deliveries.Add(1) == 1 {
+						return worker.Refuse("busy", "the mail server is busy")
+					}
+					return nil
+				})
+			}
+			p.Proxy.Intercept(func(call *proxy.Call, forward func() *proxy.Reply) *proxy.Reply {
+				if call.Resource != dead.Table || !call.Writes() || deliveries.Load() == 0 {
+					return forward()
+				}
+				if c.letterIsStored {
+					forward()
+				}
+				return call.Fail(http.StatusForbidden, "AuthorizationFailure")
+			})
+			p.Send(mailing{Tenant: "north"}, jobs.WithID("a"))
+			p.expect(c.want...)
+			if letters := p.DeadLetters(); len(letters) != len(c.want) || deliveries.Load() != 2 {
+				t.Errorf("%d deliveries left the letters %+v", deliveries.Load(), letters)
+			}
+		})
+	}
+}
+
 func TestAChangeIsAnnouncedOnceItsEventCanBeStored(t *testing.T) {
 	p := newPublisher(t)
 	p.drain()
@@ -276,8 +313,10 @@ func TestASenderOfJobsCannotHaveEventsDelivered(t *testing.T) {
 	p.Post(`{"id":"x","type":"events.deliver","data":{"events":[{"id":"1","type":"made.up","time":"2027-01-01T00:00:00Z","data":{}}]}}`)
 	p.expect()
 	if letters := p.DeadLetters(); len(letters) != 1 || letters[0].Reason != dead.Invalid {
-		t.Errorf("the dead letters are %+v", letters)
+		t.Fatalf("the dead letters are %+v", letters)
 	}
+	p.Post(`{"id":"y","type":"events.dead","data":{"letters":["` + p.DeadLetters()[0].Key + `"]}}`)
+	p.expect("job.dead [job:y reason:invalid tenant: type:events.dead]")
 }
 
 type mailing struct {

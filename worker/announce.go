@@ -7,9 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/stokerhq/stoker/internal/dead"
 	"github.com/stokerhq/stoker/internal/event"
-	"github.com/stokerhq/stoker/internal/wire"
 )
 
 // Events says where a worker sends events: Webhooks and their Secrets, a Queue,
@@ -112,23 +110,3 @@ func (t *task) mayHaveRun() bool {
 	note := t.message.content.Note
 	return t.attempted || t.tries > 0 || note.Waits > 0 || t.message.raw.Deliveries-note.Deliveries > 1
 }
-
-// announceDeaths announces letters that have been stored. A delivery's death is
-// left out, since its event would go to the receiver that is failing.
-func (w *Worker) announceDeaths(ctx context.Context, letters []*dead.Letter) error {
-	if w.deliveries == nil {
-		return nil
-	}
-	var events []Event
-	for _, l := range letters {
-		if l.Type == (event.Delivery{}).Kind() || l.Queue == w.deliveries.source.queue.Name {
-			continue
-		}
-		data := map[string]string{"tenant": l.Tenant, "type": clipped(l.Type), "job": clipped(l.ID), "reason": clipped(l.Reason)}
-		events = append(events, Event{Type: event.JobDead, Tenant: l.Tenant, Key: event.Key(l.ID, l.Reason, l.Body), Data: data})
-	}
-	return w.deliveries.outbox.Announce(ctx, events)
-}
-
-// clipped bounds a text from an invalid job, which may be megabytes long.
-func clipped(text string) string { return fmt.Sprintf("%.*s", wire.MaxIDLength, text) }

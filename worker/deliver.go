@@ -75,6 +75,7 @@ func (w *Worker) setUpDeliveries() error {
 	w.dispatchers = append(w.dispatchers, dispatcher)
 	w.Need(storage.Queues(name))
 	Handle(w, w.deliver)
+	Handle(w, w.giveNotice)
 	return w.SetRetries(event.Delivery{}, deliveryRetries())
 }
 
@@ -89,15 +90,17 @@ func (w *Worker) deliver(ctx context.Context, _ Job, d event.Delivery) error {
 // isDeliveries reports whether s is the queue of deliveries.
 func (w *Worker) isDeliveries(s *source) bool { return w.deliveries != nil && s == w.deliveries.source }
 
-// screenDelivery refuses a delivery that came by another queue. Those who may
-// send jobs must not be able to have events of their own making signed.
+// screenDelivery refuses a delivery or a notice that came by another queue. Those
+// who may send jobs must not be able to have events of their own making signed.
 func (w *Worker) screenDelivery(t *task) {
-	if _, ok := t.Args.(event.Delivery); !ok || t.Err != nil {
+	_, isDelivery := t.Args.(event.Delivery)
+	_, isNotice := t.Args.(deathNotice)
+	if !isDelivery && !isNotice || t.Err != nil {
 		return
 	}
 	t.hint = true // Its tenant is only a label, and needs none of the checks.
 	if !w.isDeliveries(t.message.source) {
-		t.Err = Invalid(fmt.Errorf("a delivery of events is taken only from the queue %s", w.deliveries.source.queue.Name))
+		t.Err = Invalid(fmt.Errorf("%s is taken only from the queue %s", t.kind, w.deliveries.source.queue.Name))
 	}
 }
 

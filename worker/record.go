@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stokerhq/stoker/internal/dead"
 	"github.com/stokerhq/stoker/internal/result"
 	"github.com/stokerhq/stoker/internal/wire"
 	"github.com/stokerhq/stoker/jobs"
@@ -38,27 +37,6 @@ func selectTasks(tasks []*task, keep func(*task, jobs.Result) bool) []*task {
 		}
 	}
 	return kept
-}
-
-func (w *Worker) storeLetters(ctx context.Context, tasks []*task) {
-	letters := make([]*dead.Letter, len(tasks))
-	for i, t := range tasks {
-		r, _ := t.result()
-		letters[i] = &dead.Letter{
-			ID: t.ID, Tenant: t.lane.Tenant, Type: t.envelope.Type, Actor: t.Actor, Reason: r.Code, Error: r.Error,
-			Queue: t.message.source.queue.Name, Body: string(t.envelope.Body), Version: t.Version,
-		}
-		if errors.Is(t.Err, errMadeBeforeErasure) {
-			letters[i].DropData()
-		}
-	}
-	err := w.dead.Put(ctx, letters...)
-	if err == nil {
-		err = w.announceDeaths(ctx, letters)
-	}
-	if err != nil {
-		w.postponeUnrecorded(tasks, err)
-	}
 }
 
 // storeResults returns the refused tasks whose senders may never hear of it, so

@@ -58,7 +58,7 @@ func (l *Letter) Ref() Ref {
 	return Ref{Tenant: l.Tenant, Key: l.Key, etag: l.row.ETag, version: l.Version, inBlob: l.storedBlob() != ""}
 }
 
-func (r Ref) partition() string { return cmp.Or(r.Tenant, noTenant) }
+func (r Ref) partition() string { return partitionOf(r.Tenant) }
 
 // Select returns the letters that match the filter now.
 func (s *Store) Select(ctx context.Context, f Filter) ([]Ref, error) {
@@ -191,25 +191,21 @@ func (r *bulkRun) applyBatch(ctx context.Context, refs []Ref) (removed []Ref, er
 
 // readUnchanged returns the letters that are still as they were listed.
 func (r *bulkRun) readUnchanged(ctx context.Context, refs []Ref) ([]*Letter, error) {
-	etags := map[string]map[string]string{} // by partition, then by key
+	etags := map[string]map[string]string{} // by tenant, then by key
 	for _, ref := range refs {
-		if etags[ref.partition()] == nil {
-			etags[ref.partition()] = map[string]string{}
+		if etags[ref.Tenant] == nil {
+			etags[ref.Tenant] = map[string]string{}
 		}
-		etags[ref.partition()][ref.Key] = ref.etag
+		etags[ref.Tenant][ref.Key] = ref.etag
 	}
 	var letters []*Letter
-	for partition, listed := range etags {
-		view := r.table.Partition(partition).View()
-		if err := view.Read(ctx, slices.Collect(maps.Keys(listed))...); err != nil {
+	for tenant, listed := range etags {
+		found, err := r.Find(ctx, tenant, slices.Collect(maps.Keys(listed)))
+		if err != nil {
 			return nil, err
 		}
-		for key, etag := range listed {
-			row := view.Row(key)
-			if row != nil && row.ETag == etag {
-				letters = append(letters, letterOf(row))
-			}
-		}
+		changed := func(l *Letter) bool { return l.row.ETag != listed[l.Key] }
+		letters = append(letters, slices.DeleteFunc(found, changed)...)
 	}
 	return letters, nil
 }

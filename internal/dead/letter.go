@@ -90,8 +90,9 @@ func (l *Letter) DropData() {
 // idKey starts the RowKey of every letter with that id.
 func idKey(id string) string { return storage.Digest(id)[:32] }
 
-// key is the same for every repeat of a job, so that repeats collapse.
-func (l *Letter) key() string { return idKey(l.ID) + storage.Digest(l.Body)[:32] }
+// KeyOf returns the Key that a letter gets when it is stored. That is the same
+// for every repeat of a job, so that repeats collapse.
+func KeyOf(l *Letter) string { return idKey(l.ID) + storage.Digest(l.Body)[:32] }
 
 // nextID is the id of the job once it is restamped. It follows from the letter,
 // so that a retry which was cut short can be run again.
@@ -110,7 +111,9 @@ func (l *Letter) queuedAt() time.Time {
 
 func (l *Letter) target() string { return wire.Target([]byte(l.Body)) }
 
-func (l *Letter) partition() string { return cmp.Or(l.Tenant, noTenant) }
+func partitionOf(tenant string) string { return cmp.Or(tenant, noTenant) }
+
+func (l *Letter) partition() string { return partitionOf(l.Tenant) }
 
 func (l *Letter) blobName() string { return BlobPrefix(l.partition()) + l.Key }
 

@@ -33,7 +33,7 @@ func Schema() storage.Schema {
 func (s *Store) Put(ctx context.Context, letters ...*Letter) error {
 	partitions := map[string]map[string]storage.Write{}
 	for _, l := range letters {
-		l.Key = l.key()
+		l.Key = KeyOf(l)
 		if !l.inline() {
 			if err := s.bodies.Write(ctx, l.blobName(), []byte(l.Body), blobstore.Upload{}); err != nil {
 				return err
@@ -54,6 +54,22 @@ func (s *Store) Put(ctx context.Context, letters ...*Letter) error {
 		}
 	}
 	return nil
+}
+
+// Find returns those of a tenant's letters with these keys that exist.
+func (s *Store) Find(ctx context.Context, tenant string, keys []string) ([]*Letter, error) {
+	view := s.table.Partition(partitionOf(tenant)).View()
+	if err := view.Read(ctx, keys...); err != nil {
+		return nil, err
+	}
+	var letters []*Letter
+	for _, key := range keys {
+		row := view.Row(key)
+		if row != nil {
+			letters = append(letters, letterOf(row))
+		}
+	}
+	return letters, nil
 }
 
 // Filter selects letters. Its zero value selects all.

@@ -67,7 +67,7 @@ func (o *Outbox) addReceiver(name string, s sink) *Receiver {
 
 // Announce is part of [Announcer].
 func (o *Outbox) Announce(ctx context.Context, events []Event) error {
-	wanted := slices.DeleteFunc(slices.Clone(events), func(e Event) bool { return !o.wants(e.Type) })
+	wanted := slices.DeleteFunc(slices.Clone(events), func(e Event) bool { return !o.Wants(e.Type) })
 	deliveries, err := deliveriesOf(wanted)
 	if err != nil {
 		return err
@@ -75,7 +75,8 @@ func (o *Outbox) Announce(ctx context.Context, events []Event) error {
 	return o.fanOut(ctx, deliveries...)
 }
 
-func (o *Outbox) wants(eventType string) bool {
+// Wants reports whether events of a type are sent.
+func (o *Outbox) Wants(eventType string) bool {
 	return len(o.types) == 0 || slices.Contains(o.types, eventType)
 }
 
@@ -137,7 +138,7 @@ func (r *route) store(ctx context.Context, deliveries []Delivery) error {
 // Deliver makes one try of a stored delivery. It may fail with [ErrBusy].
 func (o *Outbox) Deliver(ctx context.Context, d Delivery) error {
 	if d.Receiver == "" {
-		d.Events = slices.DeleteFunc(slices.Clone(d.Events), func(r Record) bool { return !o.wants(r.Type) })
+		d.Events = slices.DeleteFunc(slices.Clone(d.Events), func(r Record) bool { return !o.Wants(r.Type) })
 		if len(d.Events) == 0 {
 			return nil
 		}

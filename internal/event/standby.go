@@ -26,6 +26,12 @@ func WithStandby(ctx context.Context, account *storage.Account, standby []jobs.A
 	if bulkQueue == "" || len(standby) == 0 {
 		return repair()
 	}
+	return WithStandbyIn(ctx, account, bulkQueue, standby, repair)
+}
+
+// WithStandbyIn runs change while the standby jobs wait hidden in a queue, and
+// takes them back if it succeeds.
+func WithStandbyIn(ctx context.Context, account *storage.Account, queueName string, standby []jobs.Args, change func() error) error {
 	bodies := make([][]byte, len(standby))
 	for i, args := range standby {
 		data, err := json.Marshal(args, wire.Lenient())
@@ -43,12 +49,12 @@ func WithStandby(ctx context.Context, account *storage.Account, standby []jobs.A
 	if err != nil {
 		return err
 	}
-	queue := messaging.Open(account, bulkQueue)
+	queue := messaging.Open(account, queueName)
 	sent, err := queue.SendHidden(ctx, text, standbyDelay)
 	if err != nil {
 		return err
 	}
-	if err := repair(); err != nil {
+	if err := change(); err != nil {
 		return err
 	}
 	_ = queue.Delete(ctx, sent) // If it stays, its jobs only repeat the events.
