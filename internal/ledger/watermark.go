@@ -2,12 +2,14 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 	"unicode"
 
+	"github.com/stokerhq/stoker/internal/batcher"
 	"github.com/stokerhq/stoker/internal/callopt"
 	"github.com/stokerhq/stoker/storage"
 )
@@ -43,6 +45,9 @@ const (
 	// rowsPerRead is how many rows a query may return for each read that it replaces.
 	rowsPerRead = 8
 
+	// maxSharedReads keeps a query's rows within one page.
+	maxSharedReads = 1000 / rowsPerRead
+
 	// queryTimeout keeps one tenant's slow partition from holding up the others for long.
 	queryTimeout = time.Second
 
@@ -58,111 +63,78 @@ const (
 // its answer is as fresh as their own would be. It works only while those
 // partitions hold few rows. Otherwise each batch reads for itself.
 type WatermarkReader struct {
-	table *storage.Table
+	table   *storage.Table
+	queries batcher.Batcher[*sharedRead]
 
-	mu        sync.Mutex
-	reading   int
-	gathering *sharedQuery // the query that has not started yet, or nil
-	latest    *sharedQuery
-	restUntil time.Time
+	reading  atomic.Int64
+	missedAt atomic.Pointer[time.Time] // when a query last left its reads unanswered
 }
 
-// sharedQuery is one query, and the reads that wait for it.
-type sharedQuery struct {
-	tenants []string
-	done    chan struct{}
-
-	// These are set when done is closed.
-	answered bool
-	rows     []*storage.Row
+// sharedRead is a read that waits for a query.
+type sharedRead struct {
+	tenant, key string
+	row         *storage.Row // set by the query, if the row exists
 }
+
+// errUnanswered has each read of a query make a call of its own.
+var errUnanswered = errors.New("the query did not cover all of its partitions")
 
 // NewWatermarkReader returns a reader for an account's ledger.
 func NewWatermarkReader(account *storage.Account) *WatermarkReader {
-	return &WatermarkReader{table: Open(account)}
+	r := &WatermarkReader{table: Open(account)}
+	r.queries = batcher.Batcher[*sharedRead]{Send: r.query, EagerCalls: 1, MaxCalls: 1, MaxItems: maxSharedReads}
+	return r
 }
 
 // Read returns a collection's watermark, as it was at some moment during the call.
 func (r *WatermarkReader) Read(ctx context.Context, tenant, itemType string) (int64, error) {
 	key := WatermarkKey(itemType)
-	query := r.join(ctx, tenant)
-	defer r.leave()
-	if query != nil {
-		select {
-		case <-query.done:
-		case <-ctx.Done():
-			return 0, context.Cause(ctx)
-		}
-		if query.answered {
-			return WatermarkOf(query.find(tenant, key)), nil
+	crowded := r.reading.Add(1) > crowd
+	defer r.reading.Add(-1)
+	// Outside ASCII, Go and the service may disagree on which names lie in a range.
+	sortable := !strings.ContainsFunc(tenant, func(c rune) bool { return c > unicode.MaxASCII })
+	if crowded && sortable && !r.resting() {
+		read := &sharedRead{tenant: tenant, key: key}
+		ticket := batcher.NewTicket(0, read)
+		r.queries.Add(ticket)
+		if ticket.Wait(ctx) == nil {
+			return WatermarkOf(read.row), nil
 		}
 	}
 	row, err := r.table.Partition(tenant).Find(ctx, key)
 	return WatermarkOf(row), err
 }
 
-// join counts a read, and returns the query that it is to share, or nil.
-func (r *WatermarkReader) join(ctx context.Context, tenant string) *sharedQuery {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.reading++
-	// Outside ASCII, Go and the service may disagree on which names lie in a range.
-	sortable := !strings.ContainsFunc(tenant, func(c rune) bool { return c > unicode.MaxASCII })
-	if r.reading <= crowd || !sortable || time.Now().Before(r.restUntil) {
-		return nil
-	}
-	if r.gathering == nil {
-		r.gathering = &sharedQuery{done: make(chan struct{})}
-		go r.run(context.WithoutCancel(ctx), r.gathering, r.latest)
-		r.latest = r.gathering
-	}
-	r.gathering.tenants = append(r.gathering.tenants, tenant)
-	return r.gathering
+func (r *WatermarkReader) resting() bool {
+	missedAt := r.missedAt.Load()
+	return missedAt != nil && time.Since(*missedAt) < restAfterMiss
 }
 
-func (r *WatermarkReader) leave() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.reading--
-}
-
-// run makes a query. It gathers reads for as long as the previous one takes.
-func (r *WatermarkReader) run(ctx context.Context, query, previous *sharedQuery) {
-	defer close(query.done)
-	if previous != nil {
-		<-previous.done
+// query answers all the reads, or fails.
+func (r *WatermarkReader) query(reads []*sharedRead) error {
+	if r.resting() {
+		return errUnanswered
 	}
-	r.mu.Lock()
-	r.gathering = nil
-	resting := time.Now().Before(r.restUntil)
-	r.mu.Unlock()
-	if resting {
-		return
-	}
-
-	ctx, cancel := context.WithTimeout(callopt.Once(ctx), queryTimeout)
+	ctx, cancel := context.WithTimeout(callopt.Once(context.Background()), queryTimeout)
 	defer cancel()
-	from := storage.Where("PartitionKey", storage.AtLeast, slices.Min(query.tenants))
-	to := storage.Where("PartitionKey", storage.AtMost, slices.Max(query.tenants))
+	byTenant := func(a, b *sharedRead) int { return strings.Compare(a.tenant, b.tenant) }
+	from := storage.Where("PartitionKey", storage.AtLeast, slices.MinFunc(reads, byTenant).tenant)
+	to := storage.Where("PartitionKey", storage.AtMost, slices.MaxFunc(reads, byTenant).tenant)
 	// A filter on the RowKey would hide how many rows the service has to scan.
 	rows, next, err := r.table.Page(ctx, storage.Query{
 		Filter:   from.And(to),
 		Select:   []string{watermarkProp},
-		PageSize: rowsPerRead * max(len(query.tenants), crowd),
+		PageSize: rowsPerRead * max(len(reads), crowd),
 	}, storage.Cursor{})
-	query.rows = rows
-	query.answered = err == nil && next.Done()
-	if !query.answered {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.restUntil = time.Now().Add(restAfterMiss)
+	if err != nil || !next.Done() {
+		now := time.Now()
+		r.missedAt.Store(&now)
+		return errUnanswered
 	}
-}
-
-func (q *sharedQuery) find(tenant, key string) *storage.Row {
-	for _, row := range q.rows {
-		if row.Partition == tenant && row.Key == key {
-			return row
+	for _, read := range reads {
+		i := slices.IndexFunc(rows, func(row *storage.Row) bool { return row.Partition == read.tenant && row.Key == read.key })
+		if i >= 0 {
+			read.row = rows[i]
 		}
 	}
 	return nil
