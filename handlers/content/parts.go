@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/stokerhq/stoker/internal/collection"
+	"github.com/stokerhq/stoker/internal/parts"
 	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/storage"
 )
@@ -40,25 +41,13 @@ func (s *Store) inParts(ctx context.Context, c jobs.Collection, items [][]*edit,
 		return err
 	}
 	// Trying again is safe at any point, just as a redelivery is.
-	for size := len(items); len(items) > 0; {
-		size = min(size, len(items))
+	return parts.Each(items, func(part [][]*edit) error {
 		if err := s.largeParts.Acquire(ctx, 1); err != nil {
 			return err
 		}
-		err := func() error {
-			defer s.largeParts.Release(1)
-			return try(items[:size], partBytes)
-		}()
-		switch {
-		case errors.Is(err, storage.ErrTooLarge) && size > 1:
-			size = max(1, size/4)
-		case err != nil:
-			return err
-		default:
-			items = items[size:]
-		}
-	}
-	return nil
+		defer s.largeParts.Release(1)
+		return try(part, partBytes)
+	})
 }
 
 func fieldBytes(items [][]*edit) int64 {

@@ -11,6 +11,7 @@ import (
 	"github.com/stokerhq/stoker/internal/column"
 	"github.com/stokerhq/stoker/internal/history"
 	"github.com/stokerhq/stoker/internal/parallel"
+	"github.com/stokerhq/stoker/internal/parts"
 	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/storage"
 	"github.com/stokerhq/stoker/worker"
@@ -42,8 +43,9 @@ func (s *Store) applyInOrder(ctx context.Context, c jobs.Collection, edits []*ed
 		if err := s.applyItems(ctx, c, others); err != nil {
 			return err
 		}
-		for part := range slices.Chunk(restores, restoresAtOnce) {
-			if err := s.restore(ctx, c, part); err != nil {
+		for some := range slices.Chunk(restores, restoresAtOnce) {
+			err := parts.Each(some, func(part []*edit) error { return s.restore(ctx, c, part) })
+			if err != nil {
 				return err
 			}
 		}
@@ -59,23 +61,14 @@ func (s *Store) applyItems(ctx context.Context, c jobs.Collection, items [][]*ed
 }
 
 // restore gives the edits, which are for different items, the fields of their
-// versions. It then applies them as saves. If the versions are too large to hold
-// together, it takes them one at a time.
+// versions. It then applies them as saves. It fails with [storage.ErrTooLarge]
+// if the versions are too large to hold together.
 func (s *Store) restore(ctx context.Context, c jobs.Collection, edits []*edit) error {
-	err := s.loadVersions(ctx, c, edits)
-	if errors.Is(err, storage.ErrTooLarge) && len(edits) > 1 {
-		for alone := range slices.Chunk(edits, 1) {
-			if err := s.restore(ctx, c, alone); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	if err != nil {
+	if err := s.loadVersions(ctx, c, edits); err != nil {
 		return err
 	}
 	loaded := slices.DeleteFunc(slices.Clone(edits), func(e *edit) bool { return e.outcome.Err != nil })
-	err = s.applyItems(ctx, c, groupBy(loaded, byItem))
+	err := s.applyItems(ctx, c, groupBy(loaded, byItem))
 	for _, e := range edits {
 		e.columns.Props = nil
 		e.version = nil

@@ -2,25 +2,21 @@ package form
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
 	"github.com/stokerhq/stoker/internal/callopt"
 	"github.com/stokerhq/stoker/internal/column"
 	"github.com/stokerhq/stoker/internal/ledger"
+	"github.com/stokerhq/stoker/internal/parts"
 	"github.com/stokerhq/stoker/internal/wire"
 	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/storage"
 	"github.com/stokerhq/stoker/worker"
 )
 
-// A row may have 1 MiB. So a batch whose rows take over maxBatchBytes is erased
-// in parts of largeRowsAtOnce.
-const (
-	maxBatchBytes   = 1 << 20
-	largeRowsAtOnce = 16
-)
+// maxPartBytes bounds the rows that are erased together, since each may have 1 MiB.
+const maxPartBytes = 1 << 20
 
 // deleteOverRead is the [storage.View.OverRead] of a batch of small rows. Its keys
 // are random, so it would otherwise read each of them by itself.
@@ -31,38 +27,28 @@ const deleteOverRead = 4
 // The tombstone goes first, and the row is read again afterwards. A submission
 // looks for the tombstone after its insert. So whichever comes second removes the row.
 func (f form) delete(ctx context.Context, batch []worker.Job) ([]worker.Outcome, error) {
-	var all, unstored []string
-	for _, job := range batch {
-		all = append(all, f.keysOf(job)...)
-	}
-	partSize := len(batch)
-	rows := f.rows()
-	rows.OverRead = deleteOverRead
-	err := rows.Read(callopt.WithReadLimit(ctx, maxBatchBytes), all...)
-	if errors.Is(err, storage.ErrTooLarge) {
-		partSize = largeRowsAtOnce
-		rows = f.rows()
-	} else if err != nil {
+	var unstored []string
+	err := parts.Each(batch, func(part []worker.Job) error {
+		keys, err := f.deletePart(ctx, part)
+		unstored = append(unstored, keys...)
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
-	for part := range slices.Chunk(batch, partSize) {
-		keys, err := f.deletePart(ctx, rows, part)
-		if err != nil {
-			return nil, err
-		}
-		unstored = append(unstored, keys...)
-		rows = f.rows()
-	}
-	return make([]worker.Outcome, len(batch)), f.eraseUnstored(ctx, all, unstored)
+	return make([]worker.Outcome, len(batch)), f.eraseUnstored(ctx, f.keysOf(batch...), unstored)
 }
 
 // deletePart writes tombstones and removes rows. It returns the keys of the jobs that found no row.
-func (f form) deletePart(ctx context.Context, rows *storage.View, part []worker.Job) (unstored []string, err error) {
-	var all []string
-	for _, job := range part {
-		all = append(all, f.keysOf(job)...)
+func (f form) deletePart(ctx context.Context, part []worker.Job) (unstored []string, err error) {
+	all := f.keysOf(part...)
+	rows := f.rows()
+	readCtx := ctx
+	if len(part) > 1 {
+		rows.OverRead = deleteOverRead
+		readCtx = callopt.WithReadLimit(ctx, maxPartBytes)
 	}
-	if err := rows.Read(ctx, all...); err != nil {
+	if err := rows.Read(readCtx, all...); err != nil {
 		return nil, err
 	}
 	erased := openErasures(f.account, f.tenant, f.name)
@@ -93,10 +79,13 @@ func (f form) deletePart(ctx context.Context, rows *storage.View, part []worker.
 	return unstored, f.remove(ctx, rows, slices.DeleteFunc(all, func(key string) bool { return !erased.has(key) }))
 }
 
-// keysOf returns the RowKeys that a form.delete can mean.
-func (f form) keysOf(job worker.Job) []string {
-	id := job.Args.(jobs.FormDelete).ID
-	return []string{id, RowKey(f.tenant, id)}
+// keysOf returns the RowKeys that form.delete jobs can mean.
+func (f form) keysOf(deletes ...worker.Job) (keys []string) {
+	for _, job := range deletes {
+		id := job.Args.(jobs.FormDelete).ID
+		keys = append(keys, id, RowKey(f.tenant, id))
+	}
+	return keys
 }
 
 // remove deletes the rows of erased submissions. It clears their payloads

@@ -2,13 +2,13 @@ package tenant
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/stokerhq/stoker/internal/collection"
 	"github.com/stokerhq/stoker/internal/column"
+	"github.com/stokerhq/stoker/internal/parts"
 	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/storage"
 )
@@ -39,18 +39,11 @@ type itemChange struct {
 // inParts calls do with a session for all the elements or, if their rows are too
 // large to hold together, for a few at a time. do must be safe to repeat.
 func inParts[T any](s Scope, c jobs.Collection, elements []T, do func(*collection.Session, []T) error) error {
-	session := collection.Open(s.Account, c)
-	session.MaxReadBytes = maxReadBytes
-	err := do(session, elements)
-	if !errors.Is(err, storage.ErrTooLarge) || len(elements) == 1 {
-		return err
-	}
-	for part := range slices.Chunk(elements, max(1, len(elements)/4)) {
-		if err := inParts(s, c, part, do); err != nil {
-			return err
-		}
-	}
-	return nil
+	return parts.Each(elements, func(part []T) error {
+		session := collection.Open(s.Account, c)
+		session.MaxReadBytes = maxReadBytes
+		return do(session, part)
+	})
 }
 
 // commit makes the changes through the write path that jobs take, and notes how each ended.
