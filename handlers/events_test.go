@@ -199,40 +199,52 @@ func TestVersionsAndDeadLettersAreAnnounced(t *testing.T) {
 	}
 }
 
-func TestAJobThatDiesOnlyOnItsFirstDeliveryIsAnnouncedExactlyIfItLeftALetter(t *testing.T) {
-	for name, c := range map[string]struct {
-		letterIsStored bool
-		want           []string
-	}{
-		"the letter's reply is lost": {true, []string{"job.dead [job:a reason:busy tenant:north type:acme.mail]"}},
-		"the letter is not stored":   {false, nil},
-	} {
-		t.Run(name, func(t *testing.T) {
-			p := newPublisher(t)
-			var deliveries atomic.Int32
-			p.extend = func(w *worker.Worker) {
-				worker.Handle(w, func(context.Context, worker.Job, mailing) error {
-					if deliveries.Add(1) == 1 {
-						return worker.Refuse("busy", "the mail server is busy")
-					}
-					return nil
-				})
+func TestALetterThatLandsLateIsAnnouncedThoughItsJobDoesNotDieAgain(t *testing.T) {
+	p := newPublisher(t)
+	var deliveries atomic.Int32
+	p.extend = func(w *worker.Worker) {
+		worker.Handle(w, func(context.Context, worker.Job, mailing) error {
+			if deliveries.Add(1) == 1 {
+				return worker.Refuse("busy", "the mail server is busy")
 			}
-			p.Proxy.Intercept(func(call *proxy.Call, forward func() *proxy.Reply) *proxy.Reply {
-				if call.Resource != dead.Table || !call.Writes() || deliveries.Load() == 0 {
-					return forward()
-				}
-				if c.letterIsStored {
-					forward()
-				}
-				return call.Fail(http.StatusForbidden, "AuthorizationFailure")
-			})
-			p.Send(mailing{Tenant: "north"}, jobs.WithID("a"))
-			p.expect(c.want...)
-			if letters := p.DeadLetters(); len(letters) != len(c.want) || deliveries.Load() != 2 {
-				t.Errorf("%d deliveries left the letters %+v", deliveries.Load(), letters)
-			}
+			return nil
 		})
+	}
+	restore := p.Proxy.Intercept(func(c *proxy.Call, forward func() *proxy.Reply) *proxy.Reply {
+		if c.Resource == dead.Table && c.Writes() && deliveries.Load() > 0 {
+			return c.Fail(http.StatusForbidden, "AuthorizationFailure")
+		}
+		return forward()
+	})
+	const body = `{"id":"a","type":"acme.mail","data":{"tenant":"north"}}`
+	p.Post(body)
+	p.expect()
+	restore()
+	if letters := p.DeadLetters(); len(letters) != 0 || deliveries.Load() != 2 {
+		t.Fatalf("%d deliveries left the letters %+v", deliveries.Load(), letters)
+	}
+
+	// The write that failed takes effect after all, when the notice has already looked once.
+	p.Check(dead.New(p.Storage).Put(t.Context(), &dead.Letter{ID: "a", Tenant: "north", Type: "acme.mail", Reason: "busy", Body: body}))
+	rig.Eventually(t, "the notice to be due", func() bool {
+		moved, err := waiting.New(p.Storage).EnqueueDue(t.Context(), event.DefaultQueue)
+		p.Check(err)
+		return moved > 0
+	})
+	p.expect("job.dead [job:a reason:busy tenant:north type:acme.mail]")
+}
+
+func TestANoticeGivesUpOnALetterThatNeverCame(t *testing.T) {
+	p := newPublisher(t)
+	p.drain()
+	queued := time.Now().Add(-2 * time.Minute).Format(time.RFC3339)
+	notice := `{"id":"a","type":"events.dead","time":"` + queued + `","data":{"tenant":"north","letters":["missing"]}}`
+	p.Check(messaging.Open(p.Storage, event.DefaultQueue).Send(t.Context(), notice, 0))
+	p.expect()
+	counts, err := waiting.New(p.Storage).Count(t.Context(), event.DefaultQueue)
+	p.Check(err)
+	if letters := p.DeadLetters(); len(letters) != 0 || counts.Scheduled != 0 {
+		t.Errorf("%+v wait, and the dead letters are %+v", counts, letters)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/stokerhq/stoker/internal/dead"
 	"github.com/stokerhq/stoker/internal/event"
@@ -74,12 +75,25 @@ type deathNotice struct {
 // Kind is part of [jobs.Args].
 func (deathNotice) Kind() string { return "events.dead" }
 
-func (w *Worker) giveNotice(ctx context.Context, _ Job, notice deathNotice) error {
+// A letter that is missing may still be on its way, so a notice looks for it
+// again. Its patience outlasts the 30 seconds that Azure allows a write.
+const (
+	noticeInterval = 10 * time.Second
+	noticePatience = time.Minute
+)
+
+func (w *Worker) giveNotice(ctx context.Context, job Job, notice deathNotice) error {
 	letters, err := w.dead.Find(ctx, notice.Tenant, notice.Letters)
 	if err != nil {
 		return err
 	}
-	return w.announceDeaths(ctx, letters)
+	if err := w.announceDeaths(ctx, letters); err != nil {
+		return err
+	}
+	if len(letters) < len(notice.Letters) && time.Since(job.Version.Time()) < noticePatience {
+		return Later(noticeInterval)
+	}
+	return nil
 }
 
 // announceDeaths announces letters that have been stored.

@@ -130,7 +130,7 @@ func (r pruneRun) raiseHorizon(ctx context.Context) (finished bool, err error) {
 func (r pruneRun) cutoff() time.Time { return r.Result.Horizon.Add(-ledger.ClockMargin) }
 
 func (r pruneRun) finishCancellations(ctx context.Context) (finished bool, err error) {
-	found, next, err := waiting.New(r.account).EnqueueCancelled(ctx, r.Cursor)
+	found, next, err := waiting.New(r.account).EnqueueCancelled(ctx, r.queues, r.Cursor)
 	if err != nil {
 		return false, err
 	}

@@ -54,31 +54,36 @@ func TestThingsGoAnHourPastTheHorizonAndTotalsWatermarksAndLettersStay(t *testin
 	same(t, "counts", f.counts(sun), []int64{1})
 }
 
-func TestAJobThatWasStoredAfterItsCancellationStopsWaiting(t *testing.T) {
+func TestJobsThatWereStoredAfterTheirCancellationStopWaiting(t *testing.T) {
 	f := newFixture(t)
 	store := waiting.New(f.Storage)
-	_, err := store.Cancel(t.Context(), tenant, "post-250")
-	f.Check(err)
-	// These fill more than a page. No worker looks at their fates, as if it had died.
-	var stored []*waiting.Job
 	runAt := time.Now().Add(24 * time.Hour)
-	for i := range 300 {
-		id := fmt.Sprint("post-", i)
-		body := fmt.Appendf(nil, `{"id":%q,"type":"content.delete","time":%[2]q,"runAt":%[2]q,"data":{"tenant":%q,"type":"Page","id":"home"}}`,
-			id, runAt.Format(time.RFC3339), tenant)
-		origin := wire.Origin{ID: id, Queued: time.Now()}
-		stored = append(stored, &waiting.Job{Queue: jobs.DefaultQueue, Tenant: tenant, Origin: origin, Due: runAt, Body: body})
+	job := func(queue, id string) *waiting.Job {
+		const body = `{"id":%q,"type":"content.delete","time":%[2]q,"runAt":%[2]q,"data":{"tenant":%q,"type":"Page","id":"home"}}`
+		return &waiting.Job{
+			Queue: queue, Tenant: tenant, Origin: wire.Origin{ID: id, Queued: time.Now()}, Due: runAt,
+			Body: fmt.Appendf(nil, body, id, runAt.Format(time.RFC3339), tenant),
+		}
 	}
+	// The cancelled jobs fill more than a page. No worker looks at their fates, as if it had died.
+	var ids []string
+	stored := []*waiting.Job{job(jobs.DefaultQueue, "kept"), job("another-deployment", "post-0")}
+	for i := range 210 {
+		ids = append(ids, fmt.Sprint("post-", i))
+		stored = append(stored, job(jobs.DefaultQueue, ids[i]))
+	}
+	_, err := store.CancelAll(t.Context(), tenant, ids)
+	f.Check(err)
 	f.Check(store.Put(t.Context(), stored...))
 
-	same(t, "the cancelled jobs", f.prune(0).Cancelled, 1)
+	same(t, "the cancelled jobs", f.prune(0).Cancelled, len(ids))
 	f.run()
 	counts, err := store.Count(t.Context(), jobs.DefaultQueue)
 	f.Check(err)
-	same(t, "the waiting jobs", counts, waiting.Counts{Scheduled: 299})
-	copies, err := store.CancelledBodies(t.Context(), tenant, "post-250")
+	same(t, "the waiting jobs", counts, waiting.Counts{Scheduled: 1})
+	copies, err := store.CancelledBodies(t.Context(), tenant, "post-0")
 	f.Check(err)
-	same(t, "the copies", copies, []string{string(stored[250].Body)})
+	same(t, "the copies", copies, []string{string(stored[2].Body)})
 }
 
 func TestNothingIsDroppedUntilTheHorizonIsRaised(t *testing.T) {

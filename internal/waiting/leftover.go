@@ -2,20 +2,22 @@ package waiting
 
 import (
 	"context"
+	"maps"
 	"slices"
 
+	"github.com/stokerhq/stoker/internal/parallel"
 	"github.com/stokerhq/stoker/storage"
 )
 
 // leftoverPage is how many jobs have their fates read in one step.
 const leftoverPage = 200
 
-// EnqueueCancelled finishes the cancellation of the jobs that are in the store
-// although they were cancelled. It looks at one page, and returns how many it found.
+// EnqueueCancelled finishes the cancellation of the jobs that wait for one of the
+// queues although they were cancelled. It looks at one page, and returns how many it found.
 //
 // Such a job never runs, but it is listed and counted. It is left by a worker
 // that stores it after the cancellation has searched, and then dies.
-func (s *Store) EnqueueCancelled(ctx context.Context, cursor storage.Cursor) (found int, next storage.Cursor, err error) {
+func (s *Store) EnqueueCancelled(ctx context.Context, queues []string, cursor storage.Cursor) (found int, next storage.Cursor, err error) {
 	query := storage.Query{Filter: storage.Prefix("RowKey", indexPrefix), Select: indexColumns, PageSize: leftoverPage}
 	rows, next, err := s.table.Page(ctx, query, cursor)
 	if err != nil {
@@ -24,16 +26,20 @@ func (s *Store) EnqueueCancelled(ctx context.Context, cursor storage.Cursor) (fo
 	byTenant := map[string][]*Job{}
 	for _, row := range rows {
 		j := jobOf(row)
-		byTenant[j.Tenant] = append(byTenant[j.Tenant], j)
-	}
-	var leftovers []*Job
-	for tenant, listed := range byTenant {
-		cancelled, err := s.cancelledAmong(ctx, tenant, listed)
-		if err != nil {
-			return 0, cursor, err
+		if slices.Contains(queues, j.Queue) {
+			byTenant[j.Tenant] = append(byTenant[j.Tenant], j)
 		}
-		leftovers = append(leftovers, cancelled...)
 	}
+	tenants := slices.Collect(maps.Keys(byTenant))
+	cancelled := make([][]*Job, len(tenants))
+	err = parallel.Each(ctx, concurrentReads, len(tenants), func(ctx context.Context, i int) (err error) {
+		cancelled[i], err = s.cancelledAmong(ctx, tenants[i], byTenant[tenants[i]])
+		return err
+	})
+	if err != nil {
+		return 0, cursor, err
+	}
+	leftovers := slices.Concat(cancelled...)
 	if err := s.enqueueNow(ctx, leftovers); err != nil {
 		return 0, cursor, err
 	}
