@@ -8,6 +8,7 @@ import (
 )
 
 func TestStokerAndTheBaselineLeaveTheRightRows(t *testing.T) {
+	t.Parallel()
 	var out strings.Builder
 	if err := bench(t.Context(), parse([]string{"-run", "^(mix|oc-backfill)$", "-scale", "0.03"}), &out, t.Output()); err != nil {
 		t.Fatal(err)
@@ -20,6 +21,7 @@ func TestStokerAndTheBaselineLeaveTheRightRows(t *testing.T) {
 }
 
 func TestAContestantThatSkipsTheWorkGetsNoFigures(t *testing.T) {
+	t.Parallel()
 	l, err := newLab(t.Context(), parse(nil), t.Output())
 	if err != nil {
 		t.Fatal(err)

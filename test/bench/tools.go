@@ -49,7 +49,8 @@ func (t *tools) build(ctx context.Context, profiles string) error {
 	if err := os.CopyFS(t.dir, scripts); err != nil {
 		return err
 	}
-	args := []string{"build", "-o", t.dir}
+	// Leaving out the debugger's tables saves much of the linker's time, and profiles do not need them.
+	args := []string{"build", "-ldflags=-s -w", "-o", t.dir}
 	if profiles != "" {
 		overlay, err := t.overlay(ctx)
 		if err := errors.Join(err, os.MkdirAll(profiles, 0o755)); err != nil {

@@ -30,7 +30,14 @@ func TestMain(m *testing.M) {
 
 // trials limits how many run at a time. They share one Azurite, and many would
 // slow it until their workers' short leases ran out faster than jobs were done.
-var trials = make(chan struct{}, 2)
+var trials = make(chan struct{}, trialsAtOnce())
+
+func trialsAtOnce() int {
+	if rig.RaceEnabled {
+		return 2
+	}
+	return 3
+}
 
 // startTrial is [chaos.Start], once there is room for another trial.
 func startTrial(t *testing.T, history *model.History, plan chaos.Plan) *chaos.Trial {
