@@ -26,7 +26,26 @@ func Editing(seed uint64, writes, items int) *History {
 		rand:  rand.New(rand.NewPCG(seed, 2)), epoch: time.Now().Add(-time.Hour).Truncate(time.Second),
 	}
 	ops := g.edits(editSession{writes: writes, items: items})
-	return &History{Seed: seed, Steps: g.steps(), Edits: ops}
+	return &History{Seed: seed, Steps: awaitFirstSaves(g.steps()), Edits: ops}
+}
+
+// awaitFirstSaves has each merge wait for the first save of its item that was sent.
+// A short history would otherwise be played before the workers had made many rows.
+func awaitFirstSaves(steps []Step) (paced []Step) {
+	firstSaves := map[Row]*Op{}
+	for _, step := range steps {
+		for _, op := range step.ops() {
+			first := firstSaves[op.row()]
+			switch {
+			case op.Kind == Save && first == nil:
+				firstSaves[op.row()] = op
+			case op.Kind == Edit && first != nil:
+				paced = append(paced, Step{Action: &Op{Kind: Wait, After: first}})
+			}
+		}
+		paced = append(paced, step)
+	}
+	return paced
 }
 
 func (g *generator) edits(s editSession) (ops []*Op) {
