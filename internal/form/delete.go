@@ -2,21 +2,26 @@ package form
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/stokerhq/stoker/internal/callopt"
 	"github.com/stokerhq/stoker/internal/column"
 	"github.com/stokerhq/stoker/internal/ledger"
-	"github.com/stokerhq/stoker/internal/parts"
 	"github.com/stokerhq/stoker/internal/wire"
 	"github.com/stokerhq/stoker/jobs"
 	"github.com/stokerhq/stoker/storage"
 	"github.com/stokerhq/stoker/worker"
 )
 
-// maxPartBytes bounds the rows that are erased together, since each may have 1 MiB.
-const maxPartBytes = 1 << 20
+// A row may have 1 MiB. So a batch whose read takes over maxBatchBytes is erased
+// in parts of largeRowsAtOnce. Smaller parts would not get under that limit, since
+// the range of even a few random keys covers much of the form.
+const (
+	maxBatchBytes   = 1 << 20
+	largeRowsAtOnce = 16
+)
 
 // deleteOverRead is the [storage.View.OverRead] of a batch of small rows. Its keys
 // are random, so it would otherwise read each of them by itself.
@@ -27,28 +32,34 @@ const deleteOverRead = 4
 // The tombstone goes first, and the row is read again afterwards. A submission
 // looks for the tombstone after its insert. So whichever comes second removes the row.
 func (f form) delete(ctx context.Context, batch []worker.Job) ([]worker.Outcome, error) {
-	var unstored []string
-	err := parts.Each(batch, func(part []worker.Job) error {
-		keys, err := f.deletePart(ctx, part)
-		unstored = append(unstored, keys...)
-		return err
-	})
-	if err != nil {
+	all := f.keysOf(batch...)
+	partSize := len(batch)
+	rows := f.rows()
+	rows.OverRead = deleteOverRead
+	err := rows.Read(callopt.WithReadLimit(ctx, maxBatchBytes), all...)
+	if errors.Is(err, storage.ErrTooLarge) {
+		partSize = largeRowsAtOnce
+		rows = f.rows()
+	} else if err != nil {
 		return nil, err
 	}
-	return make([]worker.Outcome, len(batch)), f.eraseUnstored(ctx, f.keysOf(batch...), unstored)
+
+	var unstored []string
+	for part := range slices.Chunk(batch, partSize) {
+		keys, err := f.deletePart(ctx, rows, part)
+		if err != nil {
+			return nil, err
+		}
+		unstored = append(unstored, keys...)
+		rows = f.rows()
+	}
+	return make([]worker.Outcome, len(batch)), f.eraseUnstored(ctx, all, unstored)
 }
 
 // deletePart writes tombstones and removes rows. It returns the keys of the jobs that found no row.
-func (f form) deletePart(ctx context.Context, part []worker.Job) (unstored []string, err error) {
+func (f form) deletePart(ctx context.Context, rows *storage.View, part []worker.Job) (unstored []string, err error) {
 	all := f.keysOf(part...)
-	rows := f.rows()
-	readCtx := ctx
-	if len(part) > 1 {
-		rows.OverRead = deleteOverRead
-		readCtx = callopt.WithReadLimit(ctx, maxPartBytes)
-	}
-	if err := rows.Read(readCtx, all...); err != nil {
+	if err := rows.Read(ctx, all...); err != nil {
 		return nil, err
 	}
 	erased := openErasures(f.account, f.tenant, f.name)

@@ -291,8 +291,8 @@ func TestErasingOldSubmissionsCostsNewOnesNoReads(t *testing.T) {
 	}
 }
 
-func TestABatchOfErasuresRemovesItsRowsWhateverTheirSize(t *testing.T) {
-	const submissions = 40
+func TestABatchOfErasuresRemovesItsRowsTogetherWhateverTheirSize(t *testing.T) {
+	const submissions = 100
 	for _, noteBytes := range []int{10, 30_000} {
 		t.Run(fmt.Sprint(noteBytes), func(t *testing.T) {
 			h := newHarness(t)
@@ -300,14 +300,18 @@ func TestABatchOfErasuresRemovesItsRowsWhateverTheirSize(t *testing.T) {
 			h.Merge(form.Table, "north:contact", "kept", note)
 			var erasures []string
 			for i := range submissions {
-				h.Merge(form.Table, "north:contact", fmt.Sprint(i), note)
-				erasures = append(erasures, fmt.Sprintf(`{"id":"erasure-%d","type":"form.delete","time":%q,"data":{"tenant":"north","form":"contact","id":"%[1]d"}}`,
-					i, time.Now().Format(time.RFC3339Nano)))
+				key := form.RowKey("north", fmt.Sprint(i))
+				h.Merge(form.Table, "north:contact", key, note)
+				erasures = append(erasures, fmt.Sprintf(`{"id":"erasure-%d","type":"form.delete","time":%q,"data":{"tenant":"north","form":"contact","id":%q}}`,
+					i, time.Now().Format(time.RFC3339Nano), key))
 			}
 			h.Post("[" + strings.Join(erasures, ",") + "]")
 			h.Drain()
 			if rows := h.Rows(form.Table, ""); len(rows) != 1 || rows[0].Key != "kept" {
 				t.Errorf("%d rows are left, want only the one that was not erased", len(rows))
+			}
+			if alone := h.Proxy.Stats().ByOperation[proxy.DeleteEntity]; alone > submissions/10 {
+				t.Errorf("%d rows were deleted one by one", alone)
 			}
 		})
 	}
